@@ -1,0 +1,1 @@
+"""Data sets, simulated crowds and the readers of users' files."""

@@ -1,0 +1,75 @@
+"""The interface of a data set, built in or plugged in."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from crowdbench.annotations import Annotations, Ints
+from crowdbench.errors import InputError
+from crowdbench.settings import DataSettings
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """Inputs are float (items, features) or uint8 images (items, channels, height, width), unscaled."""
+
+    class_names: tuple[str, ...]
+    train_inputs: NDArray[Any]
+    train_labels: Ints | None = None
+    """The truth, -1 where unknown. Only the simulator, the ceiling and the diagnostics see it."""
+    annotations: Annotations | None = None
+    """The real crowd's labels of the training items; None if crowds are simulated."""
+    test_inputs: NDArray[Any] | None = None
+    test_labels: Ints | None = None
+
+    def __post_init__(self) -> None:
+        for part, inputs, labels in (
+            ("training", self.train_inputs, self.train_labels),
+            ("test", self.test_inputs, self.test_labels),
+        ):
+            if labels is None:
+                continue
+            if inputs is None or len(inputs) != len(labels):
+                raise InputError(f"The {part} inputs and labels differ in number.")
+            if len(labels) and not -(part == "training") <= labels.min() <= labels.max() < len(
+                self.class_names
+            ):
+                raise InputError(f"The {part} labels must lie from 0 to {len(self.class_names) - 1}.")
+        sizes = len(self.train_inputs), len(self.class_names)
+        if (
+            self.annotations is not None
+            and (self.annotations.num_items, self.annotations.num_classes) != sizes
+        ):
+            raise InputError("The annotations must cover the training items and the data set's classes.")
+
+
+class DatasetSource(ABC):
+    """Describes a data set without loading it. Register a subclass in the group `crowdbench.datasets`."""
+
+    title: str = ""
+    """The name in tables."""
+    note: str = ""
+    """A caveat printed beside its results."""
+    real_crowd: bool = False
+    images: bool = False
+    has_test_set: bool = True
+    has_true_labels: bool = True
+    """Whether the truth of every training item is known."""
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Text that changes whenever the data does, and is the same on every machine."""
+
+    @abstractmethod
+    def load(self, folder: Path, settings: DataSettings) -> Dataset:
+        """Read the data from `folder`, the user's data folder, downloading it if need be."""
+
+    def load_crowd(self, folder: Path) -> tuple[Annotations, tuple[str, ...], Ints | None]:
+        """A real crowd with its class names and truth. Override it where the inputs are slow to load."""
+        dataset = self.load(folder, DataSettings())
+        if dataset.annotations is None:
+            raise InputError(f"{self.title} has no real crowd.")
+        return dataset.annotations, dataset.class_names, dataset.train_labels

@@ -1,0 +1,1 @@
+"""From a grid to stored results: planning, training and launching."""

@@ -1,0 +1,1 @@
+"""The built-in methods. Each registers in the entry-point group `crowdbench.methods`."""
