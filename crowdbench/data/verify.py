@@ -1,0 +1,42 @@
+"""The checks with which the built-in loaders refuse wrong files and settings."""
+
+import hashlib
+import pickle
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crowdbench.errors import InputError
+from crowdbench.settings import DataSettings
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name `path` in whatever goes wrong while it is parsed. A missing file stays a FileNotFoundError."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, LookupError, TypeError, OSError, EOFError, zlib.error, pickle.PickleError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().rstrip(".")
+        raise InputError(f"{path} is damaged or is not the published file: {reason}.") from error
+
+
+def expect(what: str, found: object, published: object) -> None:
+    if found != published:
+        raise ValueError(f"expected {published} for the {what}, found {found}")
+
+
+def expect_md5(content: bytes | memoryview, published: str) -> None:
+    expect("MD5 of the content", hashlib.md5(content, usedforsecurity=False).hexdigest(), published)
+
+
+def refuse_prepared(title: str, settings: DataSettings) -> None:
+    if settings.inputs == "prepared":
+        raise InputError(
+            f"{title} has no features prepared by its publisher; only LabelMe has. "
+            "Leave out data.inputs=prepared."
+        )
