@@ -5,18 +5,65 @@ use, so that reading results or asking for help never waits for torch.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crowdbench.annotations import Annotations as Annotations
+    from crowdbench.annotator_table import AnnotatorTable as AnnotatorTable
+    from crowdbench.backbones import Backbone as Backbone
+    from crowdbench.batches import Batch as Batch
+    from crowdbench.consensus import dawid_skene as dawid_skene
+    from crowdbench.data.source import Dataset as Dataset
+    from crowdbench.data.source import DatasetSource as DatasetSource
+    from crowdbench.errors import InputError as InputError
+    from crowdbench.method import CrowdMethod as CrowdMethod
+    from crowdbench.method import LossMethod as LossMethod
+    from crowdbench.method import MethodConfig as MethodConfig
+    from crowdbench.optimizers import Optimizer as Optimizer
+    from crowdbench.report.page import write_report as write_report
+    from crowdbench.report.tables import make_table as make_table
+    from crowdbench.run.grid import Grid as Grid
+    from crowdbench.run.runner import run_grid as run_grid
+    from crowdbench.run.sweep import run_sweep as run_sweep
+    from crowdbench.run.tuning import tune as tune
+    from crowdbench.search import Search as Search
+    from crowdbench.settings import DataSettings as DataSettings
+    from crowdbench.store import Result as Result
+    from crowdbench.store import load_results as load_results
+    from crowdbench.task import Task as Task
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
     "Annotations": "annotations",
+    "AnnotatorTable": "annotator_table",
+    "Backbone": "backbones",
+    "Batch": "batches",
+    "CrowdMethod": "method",
+    "DataSettings": "settings",
+    "Dataset": "data.source",
+    "DatasetSource": "data.source",
+    "Grid": "run.grid",
     "InputError": "errors",
+    "LossMethod": "method",
+    "MethodConfig": "method",
+    "Optimizer": "optimizers",
+    "Result": "store",
+    "Search": "search",
+    "Task": "task",
+    "dawid_skene": "consensus",
+    "load_results": "store",
+    "make_table": "report.tables",
+    "run_grid": "run.runner",
+    "run_sweep": "run.sweep",
+    "tune": "run.tuning",
+    "write_report": "report.page",
 }
 __all__ = list(_EXPORTS)
 
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module 'crowdbench' has no attribute {name!r}")
-    return getattr(import_module(f"crowdbench.{_EXPORTS[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _EXPORTS:
+            raise AttributeError(f"module 'crowdbench' has no attribute {name!r}")
+        return getattr(import_module(f"crowdbench.{_EXPORTS[name]}"), name)

@@ -19,7 +19,7 @@ class Display(Settings):
     method_title: str
     dataset_title: str
     role: Literal["method", "ceiling"] = "method"
-    changed: dict[str, Any] = {}  # noqa: RUF012
+    changed: dict[str, Any] = {}
     """The settings that differ from the preset, by their `--set` names."""
     dataset_note: str = ""
     """A caveat to print beside this data set's results."""
@@ -40,7 +40,7 @@ class RunSpec(Settings):
     method: str
     method_version: str
     config: dict[str, Any]
-    method_train: dict[str, Any] = {}  # noqa: RUF012
+    method_train: dict[str, Any] = {}
     """This method's own departures from `train`, such as a tuned learning rate."""
     seed: int
     fold: tuple[int, int] | None = None

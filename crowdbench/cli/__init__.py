@@ -1,0 +1,64 @@
+"""The `crowdbench` command. Each command's file imports its work lazily, to keep `--help` quick."""
+
+import logging
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from crowdbench import __version__
+from crowdbench.errors import InputError
+
+COMMANDS = (
+    "run",
+    "table",
+    "sweep",
+    "report",
+    "list",
+    "check",
+    "tune",
+    "inspect",
+    "aggregate",
+    "fit",
+    "predict",
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"crowdbench.cli.{_name}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Which method trains the best classifier from sparse, noisy crowd labels?"""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up on each call: a progress display swaps standard error while it is live.
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Exits with 2 for bad input, 1 if a run failed and 130 on Ctrl-C."""
+    log, notices = logging.getLogger("crowdbench"), _Notices()
+    log.setLevel(logging.INFO)
+    log.addHandler(notices)
+    try:
+        app(arguments, prog_name="crowdbench")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        log.removeHandler(notices)

@@ -1,0 +1,52 @@
+"""From raw inputs to what a backbone takes: encoding, flattening and standardising."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdbench.data.encoder import encode
+from crowdbench.settings import DataSettings
+
+
+def represent(raw: NDArray[Any], settings: DataSettings) -> NDArray[Any]:
+    """Features or images as the settings ask for them, not yet scaled."""
+    if raw.ndim == 2:
+        return raw
+    if settings.inputs == "encoded":
+        return encode(raw, settings.encoder, settings.image_size)
+    if settings.image_size and raw.shape[2:] != (settings.image_size,) * 2:
+        import torch
+        from torchvision.transforms.v2.functional import resize
+
+        return np.ascontiguousarray(resize(torch.tensor(raw), [settings.image_size] * 2).numpy())
+    return raw
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Mean and spread of the training inputs: per feature, or per channel of images."""
+
+    mean: NDArray[np.float64]
+    std: NDArray[np.float64]
+
+    @classmethod
+    def measure(cls, inputs: NDArray[Any]) -> Self:
+        axes = (0, 2, 3) if inputs.ndim == 4 else (0,)
+        mean = inputs.mean(axis=axes, dtype=np.float64, keepdims=True)
+        squares = sum(((chunk - mean) ** 2).sum(axis=axes, keepdims=True) for chunk in _chunks(inputs))
+        std = np.sqrt(squares / (inputs.size / mean.size))
+        # A constant feature has a spread of rounding error, which must not be blown up.
+        return cls(mean[0], np.where(std > 1e-9 * np.abs(mean), std, 1.0)[0])
+
+    def apply(self, inputs: NDArray[Any], *, flat: bool) -> NDArray[Any]:
+        """Standardised float32 rows. Images that stay images stay uint8, and are scaled batch by batch."""
+        if inputs.ndim == 4 and not flat:
+            return inputs
+        scaled = [((chunk - self.mean) / self.std).astype(np.float32) for chunk in _chunks(inputs)]
+        return np.concatenate(scaled).reshape(len(inputs), -1)
+
+
+def _chunks(inputs: NDArray[Any]) -> list[NDArray[Any]]:
+    return np.array_split(inputs, inputs.size // 2**22 + 1)

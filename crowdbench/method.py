@@ -1,0 +1,84 @@
+"""The interface that every method implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+
+from crowdbench.batches import Batch
+from crowdbench.optimizers import Optimizer
+from crowdbench.search import Search
+from crowdbench.settings import Settings
+from crowdbench.task import Task
+
+
+class MethodConfig(Settings):
+    """Base of a method's `Config`: pydantic fields with defaults, set by `--set method.field=value`."""
+
+
+class CrowdMethod(nn.Module, ABC):
+    """A way to train a classifier from crowd labels.
+
+    The harness checkpoints `state_dict()` and the optimisers from `task.new_optimizer`. Keep whatever
+    must outlive an epoch in a parameter or a buffer.
+    """
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    title: ClassVar[str] = ""
+    """The name in tables; the class's name if empty."""
+    version: ClassVar[int] = 0
+    """Raise it when the results change. A class that declares none is versioned by a hash of its source."""
+    role: ClassVar[Literal["method", "ceiling"]] = "method"
+    """A ceiling is trained on one perfect annotator, and is never ranked."""
+    search_space: ClassVar[Mapping[str, Search]] = {}
+    """What `tune` varies besides the shared settings: fields of `Config`, or `train.*` names."""
+
+    def __init__(self, task: Task, config: Any) -> None:
+        super().__init__()
+        self.task = task
+        self.config = config
+
+    def start_epoch(self, epoch: int) -> None:
+        """Called before each epoch, counted from 0."""
+
+    @abstractmethod
+    def update(self, batch: Batch) -> Tensor | None:
+        """Take one training step, and return its loss."""
+
+    @abstractmethod
+    def predict(self, inputs: Tensor) -> Tensor:
+        """(batch, classes) probabilities. Called in evaluation mode, without gradients."""
+
+    def annotator_accuracy(self) -> Tensor | None:
+        """(annotators,) the method's estimate of each annotator's accuracy, if it has one."""
+        return None
+
+    def trusted_items(self) -> tuple[Tensor, Tensor] | None:
+        """The items that the method now takes for clean, and the labels it gives them, if any."""
+        return None
+
+
+class LossMethod(CrowdMethod):
+    """A method that trains one backbone, `self.model`, and any parameters it adds, on one loss."""
+
+    def __init__(self, task: Task, config: Any) -> None:
+        super().__init__(task, config)
+        self.model = task.new_backbone()
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The scalar to minimise."""
+
+    @cached_property
+    def optimizer(self) -> Optimizer:
+        """Made at the first step, when a subclass has added its parameters."""
+        return self.task.new_optimizer(self.parameters())
+
+    def update(self, batch: Batch) -> Tensor:
+        return self.optimizer.minimize(self.loss(batch))
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.model(inputs)
+        return logits.softmax(dim=1)

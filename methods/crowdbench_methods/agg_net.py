@@ -1,0 +1,42 @@
+"""AggNet: Albarqouni et al., IEEE Transactions on Medical Imaging, 2016."""
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+
+
+class AggNet(LossMethod):
+    """EM with the network as the prior: each epoch re-estimates the confusions, then the targets."""
+
+    version = 1
+    search_space = {"smoothing": Search.log(1e-6, 1e-1)}
+    targets: Tensor
+
+    class Config(MethodConfig):
+        smoothing: float = Field(1e-6, gt=0, description="added to the confusions before the logarithm")
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config)
+        self.register_buffer("targets", task.tensor(task.annotations.vote_shares()))
+
+    def start_epoch(self, epoch: int) -> None:
+        if epoch == 0:
+            return
+        task, crowd = self.task, self.task.annotations
+        confusions = crowd.confusions(self.targets.cpu().numpy())
+        evidence = task.tensor(np.log(confusions[crowd.annotators, :, crowd.labels] + self.config.smoothing))
+        self.targets = (
+            task.evaluate(self.model).index_add(0, task.tensor(crowd.items), evidence).softmax(dim=1)
+        )
+
+    def loss(self, batch: Batch) -> Tensor:
+        return cross_entropy(self.model(batch.inputs), self.targets[batch.items])
+
+    def annotator_accuracy(self) -> Tensor:
+        crowd = self.task.annotations
+        right = self.targets.cpu().numpy()[crowd.items, crowd.labels]
+        totals = np.bincount(crowd.annotators, right, crowd.num_annotators)
+        return self.task.tensor(totals / np.maximum(crowd.workloads(), 1))

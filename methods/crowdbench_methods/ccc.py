@@ -1,0 +1,196 @@
+"""CCC: Zhang, Li, Zeng, Yan and Ge, "Coupled Confusion Correction", AAAI 2024 (arXiv 2312.07331)."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from sklearn.cluster import KMeans
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn.functional import cross_entropy, linear
+
+from crowdbench import Batch, CrowdMethod, MethodConfig, Search, Task
+
+
+def answer_loss(logits: Tensor, matrices: Tensor, batch: Batch) -> Tensor:
+    """The loss of (batch, classes) logits through one (true, given) matrix per annotation."""
+    probabilities = logits.softmax(dim=1).index_select(0, batch.rows)
+    answers = (probabilities[:, :, None] * matrices).sum(dim=1).softmax(dim=1)
+    return -(answers.gather(1, batch.labels[:, None]) + 1e-5).log().mean()
+
+
+class Learner(nn.Module):
+    """One of the two networks, with its annotators' confusions and its optimiser."""
+
+    def __init__(self, task: Task, *, step_body: bool) -> None:
+        super().__init__()
+        self.model = task.new_backbone()
+        self.confusions = task.new_annotator_table(
+            torch.eye(task.num_classes).expand(task.num_annotators, -1, -1)
+        )
+        self.optimizer = task.new_optimizer(self.parameters())
+        self.step_body = step_body
+        self.groups = torch.arange(task.num_annotators, device=task.device)
+        self.num_groups = task.num_annotators
+
+    def regroup(self, count: int, task: Task) -> None:
+        """Group the annotators by K-Means on their confusions."""
+        points = self.confusions.weight.detach().flatten(1).cpu().numpy().astype(np.float64)
+        self.num_groups = min(count, len(np.unique(points, axis=0)))
+        means = KMeans(self.num_groups, n_init=1, random_state=int(task.rng.integers(2**31)))
+        self.groups = task.tensor(means.fit_predict(points).astype(np.int64))
+
+    def warm_up(self, batch: Batch) -> Tensor:
+        return self.optimizer.minimize(
+            answer_loss(self.model(batch.inputs), self.confusions(batch.annotators), batch)
+        )
+
+    def corrected_step(self, batch: Batch, meta_inputs: Tensor, meta_labels: Tensor, rate: float) -> Tensor:
+        # This one forward pass serves the virtual step and the real one.
+        features = self.model.body(batch.inputs)
+        logits = self.model.head(features)
+        correction, _ = self.correction(features, logits, batch, meta_inputs, meta_labels, rate)
+        matrices = self.confusions(batch.annotators) + correction.index_select(
+            0, self.groups[batch.annotators]
+        )
+        return self.optimizer.minimize(answer_loss(logits, matrices, batch))
+
+    def correction(
+        self,
+        features: Tensor,
+        logits: Tensor,
+        batch: Batch,
+        meta_inputs: Tensor,
+        meta_labels: Tensor,
+        rate: float,
+    ) -> tuple[Tensor, Tensor]:
+        """The (groups, true, given) change of confusions that most lowers the meta loss, and that loss."""
+        lr, head, confusions = self.optimizer.lr, self.model.head, self.confusions.weight.detach()
+
+        # A group's correction is added to each of its annotations' matrices, so its gradient is the sum
+        # of theirs. Cutting the graph at the logits keeps second derivatives out of the body.
+        matrices = confusions.index_select(0, batch.annotators).requires_grad_()
+        cut = logits.detach().requires_grad_()
+        loss = answer_loss(cut, matrices, batch)
+        logit_gradient, matrix_gradient = torch.autograd.grad(loss, [cut, matrices], create_graph=True)
+
+        # The virtual step: plain SGD, in which only the head's part still depends on the matrices.
+        weight = torch.addmm(head.weight.detach(), logit_gradient.T, features.detach(), alpha=-lr)
+        bias = head.bias.detach() - lr * logit_gradient.sum(dim=0)
+        meta_features = self.meta_features(meta_inputs, logits, logit_gradient.detach())
+        meta_loss = cross_entropy(linear(meta_features, weight, bias), meta_labels)
+        (per_annotation,) = torch.autograd.grad(meta_loss, matrices)
+
+        direction = confusions.new_zeros(self.num_groups, *confusions.shape[1:])
+        direction.index_add_(0, self.groups[batch.annotators], per_annotation)
+        largest = confusions.index_add(0, batch.annotators, matrix_gradient.detach(), alpha=-lr).max()
+        direction /= direction.abs().max().clamp_min(torch.finfo(direction.dtype).tiny)
+        return -rate * largest * direction, meta_loss.detach()
+
+    def meta_features(self, meta_inputs: Tensor, logits: Tensor, logit_gradient: Tensor) -> Tensor:
+        """The virtually stepped body's features, in training mode, on copies of the batch-norm statistics."""
+        body = self.model.body
+        state = {name: buffer.clone() for name, buffer in body.named_buffers()}
+        stepped = {
+            name: value for name, value in body.named_parameters() if value.requires_grad and self.step_body
+        }
+        gradients = (
+            torch.autograd.grad(
+                logits, [*stepped.values()], logit_gradient, retain_graph=True, materialize_grads=True
+            )
+            if stepped
+            else ()
+        )
+        with torch.no_grad():
+            for (name, value), gradient in zip(stepped.items(), gradients, strict=True):
+                state[name] = value.add(gradient, alpha=-self.optimizer.lr)
+            features: Tensor = functional_call(body, state, meta_inputs) if state else body(meta_inputs)
+        return features
+
+
+class CCC(CrowdMethod):
+    """Two networks correct each other's confusions, by meta-learning on items that the other trusts.
+
+    Annotators with like confusions share a correction, which helps those who gave few labels.
+    """
+
+    version = 1
+    search_space = {
+        "train.annotator_lr": Search.log(1e-4, 1e-1),
+        "rate": Search.log(0.1, 2),
+        "groups": Search.choice(5, 10, 20, 30),
+    }
+    step_body: ClassVar[bool] = True
+
+    class Config(MethodConfig):
+        warm_up: int | None = Field(
+            None, ge=0, description="epochs without correction; a sixth of all if unset"
+        )
+        meta_size: int | None = Field(
+            None, gt=0, description="1,000 if unset, or a fifth of the items if fewer"
+        )
+        groups: int = Field(30, gt=0, description="K-Means groups of annotators")
+        rate: float = Field(
+            0.5, ge=0, description="size of the correction, relative to the largest confusion"
+        )
+        grouping: bool = Field(True, description="false gives each annotator a correction of their own")
+        meta_source: Literal["other", "own"] = Field(
+            "other", description="whose meta set a network learns from"
+        )
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config)
+        self.first = Learner(task, step_body=self.step_body)
+        self.second = Learner(task, step_body=self.step_body)
+        self.warm_up = round(task.epochs / 6) if config.warm_up is None else config.warm_up
+        self.per_class = max((config.meta_size or min(1000, task.num_items // 5)) // task.num_classes, 1)
+        self.candidates = [task.tensor(votes.nonzero()[0]) for votes in task.annotations.vote_counts().T]
+        self.meta_sets: list[tuple[Tensor, Tensor]] = []
+        """The (items, labels) that each network learns from in this epoch."""
+
+    def distil(self, learner: Learner) -> tuple[Tensor, Tensor]:
+        """For each class, the items with a vote for it on which the network's loss is smallest."""
+        # Float64 on the host: in float32 the confident items all tie at a loss of 0.
+        log_probabilities = self.task.evaluate(learner.model).cpu().double().log_softmax(dim=1)
+        items = [
+            voted[log_probabilities[voted.cpu(), label].topk(min(self.per_class, len(voted))).indices]
+            for label, voted in enumerate(self.candidates)
+        ]
+        return torch.cat(items), torch.cat(
+            [torch.full_like(chosen, label) for label, chosen in enumerate(items)]
+        )
+
+    def start_epoch(self, epoch: int) -> None:
+        if epoch < self.warm_up:
+            return
+        self.meta_sets = [self.distil(self.first), self.distil(self.second)]
+        if self.config.meta_source == "other":
+            self.meta_sets.reverse()
+        if self.config.grouping:
+            self.first.regroup(self.config.groups, self.task)
+            self.second.regroup(self.config.groups, self.task)
+
+    def update(self, batch: Batch) -> Tensor:
+        if not self.meta_sets:
+            return (self.first.warm_up(batch) + self.second.warm_up(batch)) / 2
+        losses = []
+        for learner, (items, labels) in zip((self.first, self.second), self.meta_sets, strict=True):
+            drawn = torch.randperm(len(items), device=items.device)[: self.task.batch_size]
+            losses.append(
+                learner.corrected_step(batch, self.task.inputs(items[drawn]), labels[drawn], self.config.rate)
+            )
+        return (losses[0] + losses[1]) / 2
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        return (torch.softmax(self.first.model(inputs), 1) + torch.softmax(self.second.model(inputs), 1)) / 2
+
+    def annotator_accuracy(self) -> Tensor:
+        rates = torch.stack([self.first.confusions.weight, self.second.confusions.weight]).softmax(dim=3)
+        return rates.diagonal(dim1=2, dim2=3).mean(dim=(0, 2))
+
+    def trusted_items(self) -> tuple[Tensor, Tensor] | None:
+        if not self.meta_sets:
+            return None
+        items, labels = zip(*self.meta_sets, strict=True)
+        return torch.cat(items), torch.cat(labels)

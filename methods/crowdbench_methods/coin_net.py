@@ -1,0 +1,41 @@
+"""COINNet: Nguyen, Ibrahim and Fu, NeurIPS 2024."""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from crowdbench import Batch, MethodConfig, Search, Task
+from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume
+
+
+class COINNet(ConfusionMethod):
+    """Confusions, plus an outlier term per annotation that a penalty keeps to few items."""
+
+    version = 1
+    search_space = {
+        "train.annotator_lr": Search.log(1e-4, 1e-1),
+        "volume": Search.log(1e-3, 1e-1),
+        "sparsity": Search.log(1e-3, 1e-1),
+    }
+
+    class Config(MethodConfig):
+        volume: float = Field(0.01, ge=0, description="weight of the predictions' log-determinant")
+        sparsity: float = Field(0.01, ge=0, description="weight of the penalty on outliers")
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config, start=torch.eye(task.num_classes))
+        # One row per observed (item, annotator) pair; the source keeps one for every pair.
+        self.outliers = task.new_annotator_table(torch.zeros(len(task.annotations), task.num_classes))
+
+    def loss(self, batch: Batch) -> Tensor:
+        probabilities = self.predict(batch.inputs)
+        outliers = self.outliers(batch.indices)
+        outliers = outliers - outliers.mean(dim=1, keepdim=True)
+        answers = (self.answers(probabilities, batch) + outliers).clamp(1e-10, 1)
+        squares = outliers.new_zeros(len(batch.items)).index_add(0, batch.rows, outliers.square().sum(dim=1))
+        loss: Tensor = (
+            log_loss(answers / answers.sum(dim=1, keepdim=True), batch)
+            - self.config.volume * log_volume(probabilities)
+            + self.config.sparsity * (squares + 1e-10).pow(0.2).mean()
+        )
+        return loss

@@ -1,0 +1,53 @@
+"""CrowdLayer: Rodrigues and Pereira, "Deep learning from crowds", AAAI 2018."""
+
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+
+
+class CrowdLayer(LossMethod):
+    """Each annotator maps the class probabilities to the logits of their own answer.
+
+    The map acts on probabilities and a second softmax follows, as in the authors' program.
+    """
+
+    version = 1
+    search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "scale": Search.log(1, 8)}
+
+    class Config(MethodConfig):
+        variant: Literal["MW", "VW", "VB", "VW+B"] = Field(
+            "MW", description="matrix or vector weights, and bias"
+        )
+        scale: float = Field(1.0, gt=0, description="of the starting identity; raise it for many classes")
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config)
+        ones = torch.ones(task.num_annotators, task.num_classes)
+        start = config.scale * ones
+        self.weights = task.new_annotator_table(start.diag_embed() if config.variant == "MW" else start)
+        self.weights.requires_grad_(config.variant != "VB")
+        self.biases = task.new_annotator_table(0 * ones) if "B" in config.variant else None
+
+    def answer_logits(self, probabilities: Tensor, annotators: Tensor) -> Tensor:
+        """(annotations, classes) class probabilities to (annotations, classes) logits of the answers."""
+        if self.config.variant == "MW":
+            return self.weights.transform(probabilities, annotators)
+        logits: Tensor = probabilities * self.weights(annotators)
+        return logits if self.biases is None else logits + self.biases(annotators)
+
+    def loss(self, batch: Batch) -> Tensor:
+        probabilities = self.model(batch.inputs).softmax(dim=1).index_select(0, batch.rows)
+        return cross_entropy(self.answer_logits(probabilities, batch.annotators), batch.labels)
+
+    def annotator_accuracy(self) -> Tensor:
+        everyone = torch.arange(self.task.num_annotators, device=self.task.device)
+        right = [
+            self.answer_logits(certain.expand(len(everyone), -1), everyone).softmax(dim=1) @ certain
+            for certain in torch.eye(self.task.num_classes, device=self.task.device)
+        ]
+        return torch.stack(right).mean(dim=0)

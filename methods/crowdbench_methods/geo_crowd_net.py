@@ -1,0 +1,51 @@
+"""GeoCrowdNet: Ibrahim, Nguyen and Fu, ICLR 2023."""
+
+from abc import abstractmethod
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from crowdbench import Batch, MethodConfig, Search, Task
+from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume
+
+
+class GeoCrowdNet(ConfusionMethod):
+    """The confusion loss, less a log volume that makes classifier and confusions identifiable."""
+
+    search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "volume": Search.log(1e-4, 1e-1)}
+
+    class Config(MethodConfig):
+        volume: float = Field(1e-3, ge=0, description="weight of the log-determinant")
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config, start=torch.eye(task.num_classes))
+
+    @abstractmethod
+    def spanning_rows(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        """(any, classes) the vectors whose volume is rewarded."""
+
+    def loss(self, batch: Batch) -> Tensor:
+        probabilities = self.predict(batch.inputs)
+        reward: Tensor = self.config.volume * log_volume(self.spanning_rows(probabilities, batch))
+        return log_loss(self.answers(probabilities, batch), batch) - reward
+
+
+class GeoCrowdNetF(GeoCrowdNet):
+    """GeoCrowdNet that rewards the volume of the batch's predictions."""
+
+    title = "GeoCrowdNet (F)"
+    version = 1
+
+    def spanning_rows(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        return probabilities
+
+
+class GeoCrowdNetW(GeoCrowdNet):
+    """GeoCrowdNet that rewards the volume of the annotators' confusions."""
+
+    title = "GeoCrowdNet (W)"
+    version = 1
+
+    def spanning_rows(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        return self.confusion_logits.stepped(batch.annotators).softmax(dim=2).transpose(1, 2).flatten(0, 1)

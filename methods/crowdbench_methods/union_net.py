@@ -1,0 +1,54 @@
+"""UnionNet: Wei, Xie, Feng, Han and An, "Deep learning from multiple noisy annotators as a union", TNNLS 2022."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+
+EPSILON = 1e-5
+
+
+class UnionNet(LossMethod):
+    """One transition matrix from the classes to all (annotator, answer) pairs at once.
+
+    The softmax runs over all annotators, so every step moves the whole matrix, whatever
+    `train.sparse_updates` says.
+    """
+
+    version = 1
+    search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "start": Search.choice("votes", "identity")}
+
+    class Config(MethodConfig):
+        variant: Literal["A", "B"] = Field("B", description="softmax after (A) or before (B) the product")
+        start: Literal["votes", "identity"] = Field(
+            "votes", description="confusions against the votes, or none"
+        )
+
+    def __init__(self, task: Task, config: Config) -> None:
+        super().__init__(task, config)
+        if config.start == "votes":
+            start = np.log(task.annotations.confusions() + EPSILON)
+        else:
+            block = np.where(np.eye(task.num_classes), 1 - EPSILON, EPSILON / (task.num_classes - 1))
+            start = np.tile(block, (task.num_annotators, 1, 1))
+        # (true, annotator × given), as in the paper
+        self.transition = torch.nn.Parameter(task.tensor(start).transpose(0, 1).flatten(1))
+        self.votes = task.tensor(task.annotations.labels_per_item())
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits: Tensor = self.model(batch.inputs)
+        pairs = batch.annotators * self.task.num_classes + batch.labels
+        if self.config.variant == "A":
+            log_answers = (logits.softmax(dim=1) @ self.transition).log_softmax(dim=1)
+            return -log_answers[batch.rows, pairs].sum() / len(logits)
+        log_columns = self.transition.log_softmax(dim=1).index_select(1, pairs).T
+        log_answers = (logits.log_softmax(dim=1).index_select(0, batch.rows) + log_columns).logsumexp(dim=1)
+        return -(log_answers / self.votes[batch.items[batch.rows]]).sum() / len(logits)
+
+    def annotator_accuracy(self) -> Tensor:
+        blocks = self.transition.view(self.task.num_classes, -1, self.task.num_classes)
+        return blocks.softmax(dim=2).diagonal(dim1=0, dim2=2).mean(dim=1)
