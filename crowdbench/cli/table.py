@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    results: Annotated[Path, typer.Argument(help="The folder that runs were written to.")] = Path("results"),
+    format: Annotated[str, typer.Option(help="terminal, markdown, latex or csv.")] = "terminal",
+    show: Annotated[
+        str,
+        typer.Option(
+            help="scores, paired (differences), ranks (and cost) or recovery (of annotator accuracy)."
+        ),
+    ] = "scores",
+    score: Annotated[
+        str, typer.Option(help="accuracy, macro-f1, log-loss or calibration-error.")
+    ] = "accuracy",
+    rows: Annotated[
+        str | None, typer.Option(help="Any of best,last,selected.", show_default="all that the runs have")
+    ] = None,
+    focus: Annotated[
+        str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default="ccc")
+    ] = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Put the CCC paper's numbers beside ours.")
+    ] = False,
+    mark_ties: Annotated[
+        bool, typer.Option("--mark-ties", help="Mark what a paired test cannot tell from the top score.")
+    ] = False,
+    sweeps: Annotated[bool, typer.Option(help="Show sweeps after the main tables.")] = True,
+) -> None:
+    """Print the tables of stored results."""
+    from crowdbench.report.tables import print_table
+
+    print_table(
+        results,
+        format=format,
+        show=show,
+        score=score,
+        rows=None if rows is None else rows.split(","),
+        focus=focus,
+        published=published,
+        mark_ties=mark_ties,
+        sweeps=sweeps,
+    )

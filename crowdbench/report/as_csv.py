@@ -1,0 +1,29 @@
+"""All tables' numbers as one CSV table."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from crowdbench.report.layout import Table, printable
+
+
+def as_csv(tables: Sequence[Table]) -> str:
+    records = [record for table in tables for record in table.records]
+    output = io.StringIO()
+    names = dict.fromkeys(name for record in records for name in record)
+    writer = csv.DictWriter(output, list(names), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _field(value) for name, value in record.items()} for record in records)
+    return output.getvalue()
+
+
+def _field(value: bool | int | float | str | None) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:z.10g}"
+    if isinstance(value, str):
+        text = printable(value)
+        # A spreadsheet would run such text as a formula.
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return value

@@ -1,0 +1,131 @@
+"""Tables as LaTeX floats for booktabs. With graphicx loaded too, they shrink to fit the page."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from crowdbench.report.layout import Cell, Table, printable
+
+MOST_COLUMNS = 8
+# Larger tables go on a page of their own, which LaTeX would otherwise put after the last page of text.
+MOST_LINES_BESIDE_TEXT = 30
+
+SYMBOLS = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    # Braced, so that they are never read as an option of the line break before them.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "`": r"\`{}",
+    '"': "''",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "≈": r"$\approx$",
+    "≠": r"$\neq$",
+    "≥": r"$\geq$",
+    "†": r"\dag{}",
+    "…": r"\ldots{}",
+    "–": r"\textendash{}",
+    "—": r"\textemdash{}",
+    "’": "'",
+    **{
+        letter: f"\\{name}{{}}"
+        for letter, name in zip("ßøØæÆłŁ", ("ss", "o", "O", "ae", "AE", "l", "L"), strict=True)
+    },
+}
+ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+
+
+def as_latex(tables: Sequence[Table]) -> str:
+    floats = [
+        _float(block, continued=index > 0)
+        for table in tables
+        for index, block in enumerate(table.split([1] * len(table.heads), MOST_COLUMNS))
+    ]
+    return "% Needs \\usepackage{booktabs,graphicx}\n" + "\n".join(floats)
+
+
+def escape(text: str) -> str:
+    """Text that pdflatex prints with its default fonts. Other characters appear as their code points."""
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+    return escaped.replace("--", "-{}-").replace("--", "-{}-")
+
+
+def _character(character: str) -> str:
+    if character in SYMBOLS or character.isascii():
+        return SYMBOLS.get(character, character)
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in ACCENTS:
+        return f"\\{ACCENTS[accents[0]]}{{{letter}}}"
+    return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def _cell(cell: Cell) -> str:
+    text = escape(cell.text)
+    if cell.text[1:2].isdigit() and cell.text[0] in "+-":
+        text = f"${cell.text[0]}${cell.text[1:]}"
+    if cell.spread:
+        text += rf"{{\scriptsize$\pm${cell.spread}}}"
+    if cell.bold:
+        text = rf"\textbf{{{text}}}"
+    return text + (rf"\,{{\scriptsize {escape(cell.mark)}}}" if cell.mark else "")
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _tabular(table: Table) -> list[str]:
+    blank = [""] * len(table.stubs)
+    lines = [rf"\begin{{tabular}}[b]{{{'l' * len(blank)}{'c' * len(table.heads)}}}", r"\toprule"]
+    if any(head.group for head in table.heads):
+        spans = [rf"\multicolumn{{{length}}}{{c}}{{{escape(group)}}}" for group, length in table.groups]
+        rules, start = [], len(blank) + 1
+        for group, length in table.groups:
+            rules += [rf"\cmidrule(lr){{{start}-{start + length - 1}}}"] if group else []
+            start += length
+        lines += [_row(blank + spans), " ".join(rules)]
+    lines.append(_row([*map(escape, table.stubs), *(escape(head.name) for head in table.heads)]))
+    if any(head.detail for head in table.heads):
+        lines.append(_row(blank + [rf"{{\scriptsize {escape(head.detail)}}}" for head in table.heads]))
+    for section in table.sections:
+        lines.append(r"\midrule")
+        for index, line in enumerate(section):
+            if index and line.labels[0] and not section[index - 1].labels[0]:
+                lines.append(r"\addlinespace[2pt]")
+            lines.append(_row([*map(escape, line.labels), *map(_cell, line.cells)]))
+    return [*lines, r"\bottomrule", r"\end{tabular}%"]
+
+
+def _float(table: Table, continued: bool) -> str:
+    kind = "table*" if len(table.heads) > 3 else "table"
+    placement = "tp" if len(table.lines) <= MOST_LINES_BESIDE_TEXT else "p"
+    caption = f"{table.title}, continued." if continued else f"{table.title}. {table.caption}"
+    lines = [
+        rf"\begin{{{kind}}}[{placement}]",
+        r"\providecommand{\resizebox}[3]{#3}",
+        # The caption and the notes are set first, so that the table can take the height that they leave.
+        rf"\setbox0=\vbox{{\caption{{{escape(caption)}}}\smallskip}}",
+        r"\setbox2=\vbox{\scriptsize\raggedright\smallskip",
+        *(rf"\noindent {escape(note)}\par" for note in table.notes),
+        "}",
+        r"\edef\tableroom{\the\dimexpr\textheight-\ht0-\ht2-3\baselineskip\relax}",
+        r"\unvbox0 \centering\small\setlength{\tabcolsep}{3pt}",
+        r"\resizebox{!}{\ifdim\height>\tableroom\tableroom\else\height\fi}{%",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        *_tabular(table),
+        r"}}\par\unvbox2",
+        rf"\end{{{kind}}}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,91 @@
+"""A table as every format receives it: plain text in cells, and the same numbers as records."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+MISSING = "–"
+
+Record = dict[str, bool | int | float | str | None]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    spread: str = ""
+    mark: str = ""
+    bold: bool = False
+
+    @property
+    def number(self) -> str:
+        return f"{self.text}±{self.spread}" if self.spread else self.text
+
+
+@dataclass(frozen=True)
+class Head:
+    group: str
+    name: str
+    detail: str = ""
+    attached: bool = False
+    """Never parted from the column before it."""
+
+
+@dataclass(frozen=True)
+class Line:
+    labels: tuple[str, ...]
+    cells: Sequence[Cell]
+
+
+@dataclass
+class Table:
+    title: str
+    caption: str
+    stubs: tuple[str, ...]
+    """The headings of the lines' labels."""
+    heads: Sequence[Head]
+    sections: list[list[Line]]
+    """Rules divide the sections."""
+    notes: list[str] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    bold_means: str = "the top score"
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for section in self.sections for line in section]
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each run of columns under one group heading, with its length."""
+        return [(group, len(list(heads))) for group, heads in groupby(head.group for head in self.heads)]
+
+    def take(self, columns: Sequence[int]) -> "Table":
+        sections = [
+            [Line(line.labels, [line.cells[index] for index in columns]) for line in section]
+            for section in self.sections
+        ]
+        return replace(self, heads=[self.heads[index] for index in columns], sections=sections)
+
+    def split(self, widths: Sequence[int], room: int) -> Iterator["Table"]:
+        """Blocks of columns that fit the room, cut between groups where a group can stay whole."""
+        units: list[list[int]] = []
+        for _, members in groupby(range(len(self.heads)), key=lambda index: self.heads[index].group):
+            group = list(members)
+            whole = sum(widths[index] for index in group) <= room
+            for index in group:
+                if index != group[0] and (whole or self.heads[index].attached):
+                    units[-1].append(index)
+                else:
+                    units.append([index])
+        block: list[int] = []
+        for unit in units:
+            if block and sum(widths[index] for index in block + unit) > room:
+                yield self.take(block)
+                block = []
+            block += unit
+        yield self.take(block)
+
+
+def printable(text: str) -> str:
+    """One line without control characters, so that a name cannot break a row or steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+", " ", text)

@@ -1,0 +1,149 @@
+"""Paired differences over shared crowds, with intervals and corrected tests."""
+
+from collections.abc import Sequence
+
+from crowdbench.report import captions, cells, stats
+from crowdbench.report.boards import Board, Column, Row
+from crowdbench.report.cells import Options
+from crowdbench.report.layout import MISSING, Cell, Line, Record, Table
+from crowdbench.report.scores import Score
+from crowdbench.spec import REAL
+
+TOO_FEW, NO_SPREAD = "too few", "no spread"
+
+
+def paired_tables(board: Board, options: Options) -> list[Table]:
+    """The focus against the other rows and, along a sweep of its own settings, against itself."""
+    tables = []
+    for focus in (row for row in board.ranked if row.method == options.focus):
+        if len(board.ranked) > 1:
+            tables.append(_against_rows(board, focus, options))
+        specs = [column.pools[focus].spec for column in board.columns if focus in column.pools]
+        if board.axis and len({s.column_id for s in specs}) == 1 and len({s.variant_id for s in specs}) > 1:
+            tables.append(_along_axis(board, focus, options))
+    return tables
+
+
+def _values(column: Column, row: Row, score: Score, metric: str) -> dict[tuple[object, ...], float]:
+    return column.pools[row].values(score, metric) if row in column.pools else {}
+
+
+def _against_rows(board: Board, focus: Row, options: Options) -> Table:
+    score, metrics = options.score_for(board), options.metrics_for(board)
+    others = [row for row in options.rows_for(board) if row != focus]
+    found = {
+        (column, metric): stats.compare(
+            _values(column, focus, score, metric),
+            {row: _values(column, row, score, metric) for row in others},
+        )
+        for column in board.columns
+        for metric in metrics
+    }
+    legend, shown, records = captions.Legend(), [], []
+    for row in others:
+        own = {m: [(column, found[column, m].get(row)) for column in board.columns] for m in metrics}
+        shown += cells.lines(legend.row(row), {m.title(): _cells(own[m], score) for m in metrics})
+        records += [
+            _record(board, column, focus, score, metric, difference, row.method, row.label)
+            for metric in metrics
+            for column, difference in own[metric]
+            if difference
+        ]
+    title = f"{board.title}: {focus.name} minus each other method"
+    table = Table(title, "", ("Against", ""), cells.heads(board, legend), [shown], legend.notes, records)
+    return _explain(table, board, options, "over the methods in a column, for each kind of row")
+
+
+def _along_axis(board: Board, focus: Row, options: Options) -> Table:
+    score, metrics = options.score_for(board), options.metrics_for(board)
+    columns = [column for column in board.columns if focus in column.pools]
+    # The preset's value is fixed in advance, unlike whichever value happened to score highest.
+    base = min(columns, key=lambda column: len(column.pools[focus].spec.display.changed))
+    against = f"{board.axis}={base.heading}"
+    shown, records = {}, []
+    for metric in metrics:
+        others = {column: _values(column, focus, score, metric) for column in columns if column is not base}
+        found = {
+            column: stats.Difference(-own.mean, own.n, own.margin, own.p, own.p_holm)
+            for column, own in stats.compare(_values(base, focus, score, metric), others).items()
+        }
+        shown[metric.title()] = _cells([(column, found.get(column)) for column in others], score)
+        records += [_record(board, c, focus, score, metric, found[c], focus.method, against) for c in found]
+    legend = captions.Legend()
+    heads = [head for head, c in zip(cells.heads(board, legend), board.columns, strict=True) if c in others]
+    title = f"{board.title}: {focus.name} at each value minus at {base.heading}"
+    table = Table(title, "", ("Against", ""), heads, [cells.lines(against, shown)], legend.notes, records)
+    return _explain(table, board, options, "over the values, for each kind of row")
+
+
+def _cells(differences: Sequence[tuple[Column, stats.Difference | None]], score: Score) -> list[Cell]:
+    found = []
+    for column, difference in differences:
+        if difference is None:
+            found.append(Cell(MISSING))
+            continue
+        text = cells.fixed(difference.mean, score.digits, "+")
+        partial = f"[{difference.n}/{len(column.seeds)}]" if difference.n < len(column.seeds) else ""
+        if difference.margin is None or difference.p_holm is None:
+            why = TOO_FEW if difference.n < stats.FEWEST_PAIRS else NO_SPREAD
+            found.append(Cell(text, mark=captions.sentences(partial, why)))
+        else:
+            p = "p<0.001" if difference.p_holm < 0.001 else f"p={difference.p_holm:.3f}"
+            margin = cells.fixed(difference.margin, score.digits)
+            found.append(Cell(text, margin, captions.sentences(partial, p), difference.p_holm < stats.ALPHA))
+    return found
+
+
+def _record(
+    board: Board,
+    column: Column,
+    focus: Row,
+    score: Score,
+    metric: str,
+    difference: stats.Difference,
+    against: str,
+    against_variant: str,
+) -> Record:
+    margin = difference.margin
+    numbers: Record = {
+        "against": against,
+        "metric": metric,
+        "difference": difference.mean,
+        "low": None if margin is None else difference.mean - margin,
+        "high": None if margin is None else difference.mean + margin,
+        "n": difference.n,
+        "p": difference.p,
+        "p_holm": difference.p_holm,
+        "score": score.name,
+        "against_variant": against_variant,
+    }
+    return cells.record(board, column, focus, numbers)
+
+
+def _explain(table: Table, board: Board, options: Options, family: str) -> Table:
+    score = options.score_for(board)
+    table.caption = captions.sentences(
+        f"{score.title}{', where lower is better' if score.sign < 0 else ''}:",
+        "the mean difference over shared crowds ± half its 95% t interval.",
+        f"p is from a two-sided paired t test, Holm-corrected {family}; the intervals are not corrected.",
+        captions.protocol(board),
+        captions.epochs(score, options.metrics_for(board)),
+    )
+    table.bold_means = f"p < {stats.ALPHA}"
+    table.notes = [*_key(table.lines, board), *table.notes, *captions.caveats(board)]
+    return table
+
+
+def _key(shown: Sequence[Line], board: Board) -> list[str]:
+    found = [cell for line in shown for cell in line.cells]
+    marks = " ".join(cell.mark for cell in found)
+    notes = {
+        "[k/n]: only k of the column's n seeds have a crowd that both share.": "[" in marks,
+        f"{MISSING}: no shared crowd with this score.": any(cell.text == MISSING for cell in found),
+        f"{TOO_FEW}: too few seeds for an interval or a test, which need {stats.FEWEST_PAIRS}.": TOO_FEW
+        in marks,
+        f"{NO_SPREAD}: every seed gave the same difference, so a t test does not apply.": NO_SPREAD in marks,
+        "A real crowd and its test set are the same for all seeds, so the intervals cover chance in "
+        "training, and not in collecting the data.": board.columns[0].spec.case == REAL,
+    }
+    return [note for note, used in notes.items() if used]

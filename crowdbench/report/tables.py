@@ -1,0 +1,156 @@
+"""Tables of stored results, as text."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from crowdbench.errors import InputError, match_name
+from crowdbench.report.as_csv import as_csv
+from crowdbench.report.as_latex import as_latex
+from crowdbench.report.as_markdown import as_markdown
+from crowdbench.report.as_terminal import as_terminal
+from crowdbench.report.boards import Board
+from crowdbench.report.cells import Options
+from crowdbench.report.collection import collect
+from crowdbench.report.layout import Table
+from crowdbench.report.paired_table import paired_tables
+from crowdbench.report.published import published_scores
+from crowdbench.report.rank_table import rank_table
+from crowdbench.report.recovery_table import recovery_tables
+from crowdbench.report.score_table import score_table
+from crowdbench.report.scores import ACCURACY, METRICS, TEST_SCORES
+from crowdbench.store import Result
+
+FORMATS = ("terminal", "markdown", "latex", "csv")
+SHOWS = {
+    "scores": "These results have only sweeps, and sweeps were left out.",
+    "paired": "Paired differences need the focus and another method. Name the focus with --focus.",
+    "ranks": "Ranks need a main table with a method in it.",
+    "recovery": "No run here has estimates of annotator accuracy on a simulated crowd.",
+}
+"""Each kind of table, with what to say when the results give none."""
+
+PLAIN_WIDTH = 120
+ASCII = {
+    "±": "+/-",
+    "↑": "+",
+    "↓": "-",
+    "─": "-",
+    "–": "-",
+    "×": "x",
+    "≈": "~",
+    "≠": "!=",
+    "≥": ">=",
+    "†": "!",
+}
+
+log = logging.getLogger(__name__)
+
+
+def make_table(
+    results: str | Path | Sequence[Result],
+    *,
+    format: str = "terminal",
+    show: str = "scores",
+    score: str = "accuracy",
+    rows: Sequence[str] | None = None,
+    focus: str | None = None,
+    published: bool = False,
+    mark_ties: bool = False,
+    sweeps: bool = True,
+) -> str:
+    """The tables of a results folder, or of results in hand, as text.
+
+    Args:
+        results: A folder that runs were written to, or a sequence of results.
+        format: `terminal`, `markdown`, `latex` or `csv`.
+        show: `scores`; `paired` differences of the focus; mean `ranks` with cost; or the `recovery`
+            of annotator accuracy.
+        score: `accuracy`, `macro-f1`, `log-loss` or `calibration-error`. Runs without a test set are
+            scored by agreement with held-out crowd labels.
+        rows: Any of `best`, `last` and `selected`. By default, all that the runs have.
+        focus: The method in the M.I. rows and the paired differences. By default, CCC.
+        published: Put the CCC paper's accuracies beside ours.
+        mark_ties: Mark the scores that a paired test cannot tell from the top one.
+        sweeps: Show a folder's sweeps after its main tables.
+
+    Raises:
+        InputError: If an option is unknown, or there is nothing to show.
+    """
+    format = match_name(format, FORMATS, "format")
+    return _write(_build(results, show, score, rows, focus, published, mark_ties, sweeps), format)
+
+
+def print_table(results: str | Path | Sequence[Result], *, format: str = "terminal", **options: Any) -> None:
+    """Write `make_table`'s text to standard output; on a terminal, at its width and with real bold."""
+    format = match_name(format, FORMATS, "format")
+    print_tables(_build(results, **options), format)
+
+
+def print_tables(tables: Sequence[Table], format: str = "terminal") -> None:
+    console = Console()
+    if format == "terminal" and console.is_terminal:
+        text = as_terminal(tables, console.width, console.color_system not in (None, "windows"))
+    else:
+        text = _write(tables, format)
+    try:
+        text.encode(console.encoding)
+    except UnicodeEncodeError:
+        plain = text.translate(str.maketrans(ASCII))
+        text = plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def tables_of(board: Board, show: str, options: Options) -> list[Table]:
+    if show == "paired":
+        return paired_tables(board, options)
+    if show == "ranks":
+        return [rank_table(board, options)] if board.ranked and not board.axis else []
+    if show == "recovery":
+        return recovery_tables(board, options)
+    return [score_table(board, options)]
+
+
+def _build(
+    results: str | Path | Sequence[Result],
+    show: str = "scores",
+    score: str = "accuracy",
+    rows: Sequence[str] | None = None,
+    focus: str | None = None,
+    published: bool = False,
+    mark_ties: bool = False,
+    sweeps: bool = True,
+) -> list[Table]:
+    show = match_name(show, SHOWS, "kind of table")
+    chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
+    names = rows.split(",") if isinstance(rows, str) else rows or ()
+    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in names))
+    if published and (show != "scores" or chosen is not ACCURACY):
+        raise InputError("The paper gives only accuracies, so --published goes with the table of accuracy.")
+    if mark_ties and show != "scores":
+        raise InputError("--mark-ties goes with --show scores.")
+
+    collection = collect(results)
+    options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
+    boards = collection.main + (collection.sweeps if sweeps else [])
+    if chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
+        raise InputError(f"These runs have no test set, so they have no {chosen.name}.")
+    if published and not any(published_scores(c, "best") for board in collection.main for c in board.columns):
+        log.warning("The paper has no numbers for these data sets and cases.")
+    tables = [table for board in boards for table in tables_of(board, show, options)]
+    if not tables:
+        raise InputError(SHOWS[show])
+    return tables
+
+
+def _write(tables: Sequence[Table], format: str) -> str:
+    if format == "terminal":
+        return as_terminal(tables, PLAIN_WIDTH, styled=False)
+    if format == "csv" and not any(table.records for table in tables):
+        raise InputError("These runs have none of the numbers asked for.")
+    return {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}[format](tables)

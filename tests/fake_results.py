@@ -1,0 +1,176 @@
+"""Results built by hand, for testing reports without training."""
+
+import math
+import random
+
+from crowdbench.settings import CrowdSettings, DataSettings, Group, TrainSettings
+from crowdbench.spec import Display, RunSpec
+from crowdbench.store import CrowdSummary, Environment, Recovery, Result, Sweep, SweepPoint, save_result
+
+TITLES = {
+    "major-vote": "MajorVote",
+    "crowd-layer": "CrowdLayer",
+    "doctor-net": "DoctorNet",
+    "max-mig": "Max-MIG",
+    "conal": "CoNAL",
+    "union-net": "UnionNet",
+    "ccc": "CCC",
+    "ccc-fast": "CCC-fast",
+    "crowd-layer-x2": "CrowdLayer×2",
+    "true-labels": "TrueLabels",
+    "dawid-skene": "Dawid-Skene",
+    "agg-net": "AggNet",
+    "trace-reg": "TraceReg",
+    "geo-crowd-net-f": "GeoCrowdNet (F)",
+    "geo-crowd-net-w": "GeoCrowdNet (W)",
+    "coin-net": "COINNet",
+    "annot-mix": "Annot-Mix",
+}
+DATASETS = {
+    "cifar10": "CIFAR-10",
+    "fmnist": "Fashion-MNIST",
+    "music": "MUSIC",
+    "labelme": "LabelMe",
+    "cifar10n": "CIFAR-10N",
+}
+CASES = ("IND-I", "IND-II", "IND-III", "IND-IV")
+
+
+def result(
+    method="ccc",
+    accuracy=(0.5, 0.8, 0.7),
+    *,
+    seed=0,
+    dataset="fmnist",
+    case="IND-I",
+    config=None,
+    train=None,
+    crowd=None,
+    changed=None,
+    preset="cpu",
+    note="",
+    curves=None,
+    selected=None,
+    fingerprint=None,
+    inputs="files",
+    annotators=250,
+    seconds=10.0,
+    hardware="one machine",
+    threads=1,
+    recovery=None,
+    error=None,
+    **spec,
+):
+    """One run. `accuracy` is its curve, or a number for a flat one; with `fold` it is the agreement."""
+    accuracy = [accuracy] * 3 if isinstance(accuracy, float) else list(accuracy)
+    run = RunSpec(
+        **{"data_identity": dataset, "method_version": "1", **spec},
+        dataset=dataset,
+        data=DataSettings(),
+        case=case,
+        groups=() if case == "real" else (Group(kind="sym", error=0.3),),
+        crowd=CrowdSettings(**crowd or {}),
+        train=TrainSettings(epochs=len(accuracy), **train or {}),
+        method=method,
+        config=config or {},
+        seed=seed,
+        display=Display(
+            preset=preset,
+            method_title=TITLES.get(method, method),
+            dataset_title=DATASETS.get(dataset, dataset),
+            role="ceiling" if method == "true-labels" else "method",
+            changed=changed or {},
+            dataset_note=note,
+        ),
+    )
+    if error:
+        return Result(id=run.id, status="failed", error=error, spec=run)
+    return Result(
+        id=run.id,
+        status="finished",
+        spec=run,
+        curve={
+            "loss": [1.0] * len(accuracy),
+            "agreement" if run.fold else "accuracy": accuracy,
+            **(curves or {}),
+        },
+        selected_epoch=selected,
+        crowd=CrowdSummary(
+            fingerprint=fingerprint or f"{run.column_id} {seed} {run.fold}",
+            items=1000,
+            annotators=annotators,
+            labels=3000,
+            gini=0.6,
+            workload_edges=[6.0 * index for index in range(31)],
+            workload_counts=[round(40 * 0.75**index) for index in range(29)] + [1],
+        ),
+        inputs_fingerprint=inputs,
+        recovery=recovery
+        and Recovery(mean_absolute_error=recovery[0], rank_correlation=recovery[1], annotators=9),
+        train_seconds=seconds,
+        environment=Environment(hardware=hardware, threads=threads, versions={}),
+    )
+
+
+def seeds(method, percents, **options):
+    """A flat curve for each seed."""
+    return [result(method, percent / 100, seed=seed, **options) for seed, percent in enumerate(percents)]
+
+
+def lifelike(method, seed=0, epochs=30, level=0.0, **options):
+    """A run with every curve, which rises and then overfits."""
+    skill = (
+        random.Random(method).random() if method not in ("ccc", "true-labels") else 1.1 + (method != "ccc")
+    )
+    chance = random.Random(f"{method} {seed} {level} {options}")
+    top = 0.62 + 0.13 * skill + level + chance.gauss(0, 0.01)
+    accuracy = [
+        top * (1 - 0.7 * math.exp(-8 * step / epochs))
+        - 0.1 * max(0, 1.2 - skill) * step / epochs
+        + chance.gauss(0, 0.004)
+        for step in range(epochs)
+    ]
+    curves = {
+        "macro_f1": [value - 0.01 for value in accuracy],
+        "log_loss": [-2 * math.log(value) for value in accuracy],
+        "calibration_error": [(1 - value) / 3 for value in accuracy],
+    }
+    for name in ("agreement", "vote", "weighted_vote", "confident_vote", "confident_weighted_vote"):
+        curves[name] = [0.6 * value for value in accuracy]
+    simulated = options.get("case") != "real"
+    if method.startswith("ccc"):
+        curves["meta_purity"] = [
+            None if step < epochs // 6 else value + 0.1 for step, value in enumerate(accuracy)
+        ]
+    estimates = simulated and method in ("ccc", "crowd-layer", "max-mig")
+    return result(
+        method,
+        accuracy,
+        seed=seed,
+        curves=curves,
+        selected=None if options.get("dataset") in ("music", "labelme") else epochs // 2,
+        seconds=10.0 if method == "major-vote" else 10 + 40 * skill**2,
+        recovery=(0.2 - 0.1 * skill + chance.gauss(0, 0.01), 0.6 + 0.2 * skill) if estimates else None,
+        **options,
+    )
+
+
+def grid(methods=tuple(TITLES), datasets=("cifar10", "fmnist"), cases=CASES, seeds=3, epochs=30):
+    return [
+        lifelike(method, seed, epochs, -0.03 * index, dataset=dataset, case=case)
+        for dataset in datasets
+        for index, case in enumerate(cases)
+        for method in methods
+        for seed in range(seeds)
+    ]
+
+
+def sweep(axis, runs_by_value, shared=()):
+    points = [SweepPoint(value=value, runs=[run.id for run in runs]) for value, runs in runs_by_value.items()]
+    return Sweep(axis=axis, points=points, shared=[run.id for run in shared])
+
+
+def save(folder, results):
+    for one in results:
+        save_result(folder, one)
+    return folder
