@@ -1,6 +1,7 @@
 """Find a data set's files on this machine, or fetch, verify and keep them."""
 
 import logging
+import os
 import re
 import shutil
 import tarfile
@@ -83,7 +84,7 @@ def _install(read: Callable[[Path], Content], home: Path, remotes: Sequence[Remo
         try:
             content = read(staging)
         except (InputError, FileNotFoundError) as error:
-            problem = str(error).replace(str(staging), "").replace(" /", " ").lstrip("/\\")
+            problem = str(error).replace(f"{staging}{os.sep}", "")
             raise InputError(f"The data from {' and '.join(origins)} is not right: {problem}") from error
         for file in [path for path in staging.rglob("*") if path.is_file()]:
             target = home / file.relative_to(staging)

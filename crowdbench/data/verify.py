@@ -1,5 +1,6 @@
 """The checks with which the built-in loaders refuse wrong files and settings."""
 
+import csv
 import hashlib
 import pickle
 import zlib
@@ -9,6 +10,19 @@ from pathlib import Path
 
 from crowdbench.errors import InputError
 from crowdbench.settings import DataSettings
+
+PARSE_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    OSError,
+    EOFError,
+    csv.Error,
+    pickle.PickleError,
+    zlib.error,
+)
 
 
 @contextmanager
@@ -20,7 +34,7 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, OSError, EOFError, zlib.error, pickle.PickleError) as error:
+    except PARSE_ERRORS as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().rstrip(".")
         raise InputError(f"{path} is damaged or is not the published file: {reason}.") from error
 
