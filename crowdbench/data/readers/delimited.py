@@ -1,0 +1,83 @@
+"""CSV and its relatives: finding the separator and splitting the rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from crowdbench.data.readers.grid import Grid, make_grid
+from crowdbench.data.readers.names import count_known
+from crowdbench.errors import InputError
+
+# Ties go to the earlier one: commas and spaces are the likeliest to occur inside cells.
+_SEPARATORS = ("\t", ";", ",", "|")
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def read_delimited(content: bytes, name: str, separator: str | None) -> Grid:
+    """Split UTF-8 text into cells. A space as the separator stands for any run of spaces."""
+    if hint := re.match(rb'"?sep=([\t -~])"?[,;\t ]*(?=[\r\n])', content):
+        content, separator = content[hint.end() :], separator or hint[1].decode()
+    sample = list(islice((line for line in _lines(content[:4_000_000]) if line.strip()), 200))
+    # The limit is global to the process, and its default is less than a long document in one cell.
+    previous_limit = csv.field_size_limit(2**30)
+    try:
+        separator = _SPELLED.get(separator.lower(), separator) if separator else _find_separator(sample)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
+        padded = separator == " " or any(f'{separator} "' in line for line in sample)
+        try:
+            return make_grid(_rows(content, name, separator, padded, strict=True), name, separator)
+        except csv.Error:
+            return make_grid(_rows(content, name, separator, padded, strict=False), name, separator)
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def _lines(content: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors="replace", newline="")
+
+
+def _find_separator(sample: list[str]) -> str:
+    def score(separator: str) -> tuple[bool, float]:
+        lines = [line.strip() + "\n" for line in sample] if separator == " " else sample
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if widths.total() * 3 < len(rows) or not widths:
+            return False, 0
+        named = any(count_known(row) > 1 for row in rows[:30])
+        return named, (widths.total() + max(widths.values())) / (2 * len(rows))
+
+    best = max(_SEPARATORS, key=score)
+    if score(best)[1]:
+        return best
+    return " " if score(" ")[1] > 0.5 else ","
+
+
+def _rows(
+    content: bytes, name: str, separator: str, padded: bool, *, strict: bool
+) -> Iterator[tuple[int, list[str]]]:
+    lines = _lines(content)
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    # Many writers of TSV never quote, so there a quotation mark that breaks the rules is just text.
+    literal = separator == "\t" and not strict
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=padded,
+        strict=strict,
+        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+    )
+    line = 1
+    for row in reader:
+        if not strict and any("\n" in cell or "\r" in cell for cell in row):
+            raise InputError(
+                f"{name}, line {line}: a quotation mark here or further down is not closed properly, so "
+                'several rows may run together. Close it, or write a mark inside a quoted cell as "".'
+            )
+        if len(row) > 1 or (row and row[0].strip()):
+            yield line, row
+        line = reader.line_num + 1

@@ -1,0 +1,80 @@
+"""Tables with a row per label."""
+
+import logging
+
+import pandas as pd
+
+from crowdbench.data.readers import names
+from crowdbench.data.readers.columns import choose, choose_gold, unclear
+from crowdbench.data.readers.crowd import Votes
+from crowdbench.data.readers.grid import TEXT
+from crowdbench.data.readers.options import ReadOptions
+from crowdbench.data.readers.platforms import WITHDRAWN, bare_name, find_platform
+from crowdbench.data.readers.table import Table
+from crowdbench.data.readers.values import label_key
+from crowdbench.data.readers.wording import counted, listed
+
+log = logging.getLogger(__name__)
+
+_ROLES = ("item", "annotator", "label")
+
+
+def long_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Votes:
+    """`given` maps roles to the columns that the user named."""
+    table = table.without_empty_rows()
+    roles = _find_roles(table, given)
+    rows = pd.DataFrame({role: table.cells[column] for role, column in roles.items()})
+    if "gold" not in rows:
+        rows["gold"] = pd.Series("", index=rows.index, dtype=TEXT)
+
+    # What stands alone in a row is a remark, not an item that someone failed to label.
+    lone = (table.cells.ne("").sum(axis=1) == 1) & (rows["annotator"] == "") & (rows["label"] == "")
+    if lone.any():
+        log.warning(
+            f"{table.name}: skipped {counted(lone.sum(), 'row')} with a single cell and no label, "
+            f"from {table.unit} {lone.idxmax()}."
+        )
+        rows = rows[~lone]
+    if blank := int(((rows["label"] == "") & (rows["annotator"] != "")).sum()):
+        log.warning(f"{table.name}: left out {counted(blank, 'row')} with a blank label.")
+    platform = find_platform(table)
+    for column in table.columns:
+        if platform and names.fold(column) == platform.status:
+            status = table.cells[column][rows.index].str.lower()
+            withdrawn = status.isin(WITHDRAWN)
+            for kind, number in status[withdrawn].value_counts().sort_index().items():
+                log.warning(f"{table.name}: left out {counted(number, f'{kind} answer')}.")
+            rows.loc[withdrawn, "label"] = ""
+    if options.get("missing") is None:
+        labels = {label_key(label) for label in rows["label"].unique()[:100]}
+        if {label for label in labels if label.startswith("-")} == {"-1"}:
+            log.warning(f"{table.name}: read -1 as a class. If it stands for no label, pass --missing=-1.")
+    origin = f"{table.name}: the column {roles['label']!r}"
+    return Votes(table.name, rows, origin, table.unit, items_guessed="item" not in given)
+
+
+def _find_roles(table: Table, given: dict[str, str]) -> dict[str, str]:
+    roles = dict(given)
+    for role in _ROLES:
+        if role not in roles and (column := choose(table, role, set(roles.values()))):
+            roles[role] = column
+    if "gold" not in roles and (gold := choose_gold(table, roles.get("label"), set(roles.values()))):
+        roles["gold"] = gold
+    lacking = [role for role in _ROLES if role not in roles]
+    spare = [
+        column
+        for column in table.columns
+        if column not in roles.values()
+        and (table.cells[column] != "").any()
+        and bare_name(column) not in (*names.TRUTH, *names.REMARKS)
+    ]
+    # Beside `item` and `label`, an unknown column is as likely a remark as the annotator.
+    by_elimination = len(spare) == 1 and lacking in (["item"], ["label"])
+    if by_elimination or (not table.has_header and len(spare) == len(lacking)):
+        roles.update(zip(lacking, spare, strict=True))
+    elif lacking:
+        raise unclear(table, f"found no {' or '.join(lacking)} column")
+    if any(role not in given for role in _ROLES) and (lacking or len(table.columns) > len(roles)):
+        parts = ", ".join(f"{role}s from column {listed([roles[role]])}" for role in _ROLES)
+        log.log(logging.WARNING if lacking else logging.INFO, f"{table.name}: read {parts}.")
+    return roles

@@ -1,0 +1,35 @@
+"""What a user can say about a file where the reader cannot tell."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias, TypedDict
+
+import pandas as pd
+
+Source: TypeAlias = str | Path | pd.DataFrame
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keywords of `read_crowd`. One that is left out, or None, is worked out from the file."""
+
+    item: str | None
+    """The column of item ids; for Label Studio, a field of `data`."""
+    annotator: str | None
+    """The column of annotator ids in a long table."""
+    label: str | None
+    """The column of labels in a long table; for Label Studio, a control's `from_name`."""
+    gold: str | None
+    """The column of known true labels."""
+    ignore: Sequence[str] | None
+    """Columns to leave out."""
+    layout: str | None
+    """`long` (a row per label) or `wide` (a row per item and a column per annotator)."""
+    missing: Sequence[str] | None
+    """What stands for no label besides blanks and NaN, in place of NA, NULL, -1 and the like."""
+    keep_case: bool | None
+    """Keep labels and annotators apart that differ only in letter case."""
+    header_row: int | None
+    """The line of the column names, from 1; 0 if there are none."""
+    separator: str | None
+    encoding: str | None
+    sheet: str | None

@@ -1,0 +1,201 @@
+"""Any supported file, or a DataFrame, as a table of text."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crowdbench.annotations import Floats
+from crowdbench.data.readers.binary import read_binary
+from crowdbench.data.readers.decoding import read_bytes, to_utf8
+from crowdbench.data.readers.delimited import read_delimited
+from crowdbench.data.readers.documents import json_frame, looks_like_json, parse_json
+from crowdbench.data.readers.grid import Grid, cell_text, column_text, make_grid
+from crowdbench.data.readers.header import split_header
+from crowdbench.data.readers.limits import check_cells
+from crowdbench.data.readers.names import fold
+from crowdbench.data.readers.options import Source
+from crowdbench.data.readers.values import MISSING, SPACES, Texts
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells as text without surrounding spaces; an empty cell is `""`."""
+
+    name: str
+    """What messages call the file."""
+    cells: pd.DataFrame
+    """Indexed by line or row number. A file without a header has the columns "1", "2" and so on."""
+    has_header: bool
+    separator: str | None = None
+    unit: str = "line"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def where(self, line: object) -> str:
+        """`labels.csv, line 7`, for a value of the index."""
+        return f"{self.name}, {self.unit} {line}"
+
+    def find(self, wanted: str, flag: str) -> str:
+        """The column that a user named with `flag`, in any case and spacing."""
+        wanted = str(wanted)
+        found = [column for column in self.columns if column == wanted] or [
+            column for column in self.columns if fold(column) == fold(wanted)
+        ]
+        if len(found) != 1:
+            raise InputError(
+                f"{self.name} has {'several columns like' if found else 'no column'} {wanted!r} ({flag}). "
+                f"Its columns are {listed(self.columns, 30)}."
+            )
+        return found[0]
+
+    def without_empty_rows(self) -> "Table":
+        return replace(self, cells=self.cells[self.cells.ne("").to_numpy(dtype=bool).any(axis=1)])
+
+    def numbers(self, columns: Sequence[str]) -> Floats:
+        """(rows, columns) the cells as numbers, NaN where missing; an error names a cell that is neither.
+
+        Decimal commas are understood. `1,234` is refused unless its column shows what the comma means.
+        """
+        values = np.empty((len(self.cells), len(columns)))
+        for place, column in enumerate(columns):
+            values[:, place] = self._numbers(column)
+        return values
+
+    def _numbers(self, column: str) -> Any:
+        cells = self.cells[column]
+        text = cells.mask(cells.str.lower().isin(["", *MISSING]), "nan")
+        try:
+            return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            pass
+        text = text.str.replace("−", "-").str.lower().replace({"true": "1", "false": "0"})
+        text = text.str.replace("([0-9])[ '’\u00a0\u202f]([0-9]{3})", r"\1\2", regex=True)
+        commas = text.str.contains(",", regex=False)
+        if commas.any():
+            as_decimal = text.str.fullmatch(
+                r"nan|[+-]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?(e[+-]?[0-9]+)?"
+            )
+            as_grouping = text.str.fullmatch(
+                r"nan|[+-]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?(e[+-]?[0-9]+)?"
+            )
+            # Semicolons are the separator of places that write decimal commas.
+            if as_decimal.all() and (not as_grouping.all() or self.separator == ";"):
+                text = text.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
+            elif as_grouping.all() and not as_decimal.all():
+                text = text.str.replace(",", "", regex=False)
+            elif (as_decimal | as_grouping).all():
+                line = commas.idxmax()
+                raise InputError(
+                    f"{self.where(line)}: in column {column!r}, the comma of {cells[line]!r} may mark "
+                    "decimals or thousands. Write the column with decimal points and no thousands separators."
+                )
+            else:
+                raise self._not_a_number(column, ~(as_decimal | as_grouping))
+        valid = text.str.fullmatch(r"[+-]?(nan|inf|infinity|([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?)")
+        if not valid.all():
+            raise self._not_a_number(column, ~valid)
+        return text.to_numpy(dtype=object).astype(np.float64)
+
+    def _not_a_number(self, column: str, wrong: "pd.Series[bool]") -> InputError:
+        line = wrong.idxmax()
+        cell = listed([self.cells[column][line]])
+        return InputError(f"{self.where(line)}: {cell} in column {column!r} is not a number.")
+
+
+def read_table(
+    source: Source,
+    *,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Read delimited text, Excel, Parquet, JSON, JSON Lines, a NumPy array or a DataFrame.
+
+    Rows of empty cells are kept, since they count where rows are matched by position.
+    """
+    name, content = load(source, separator=separator, encoding=encoding, sheet=sheet)
+    return to_table(content, name, header_row)
+
+
+def load(
+    source: Source, *, separator: str | None, encoding: str | None, sheet: str | None
+) -> tuple[str, Any]:
+    """The source's name, and its content as a `Grid`, a DataFrame or parsed JSON."""
+    if isinstance(source, pd.DataFrame):
+        return "The DataFrame", source
+    if not isinstance(source, str | Path):
+        raise InputError(f"Expected a path or a pandas DataFrame, not {type(source).__name__}.")
+    name, content = str(source), read_bytes(Path(source).expanduser())
+    if (table := read_binary(content, name, sheet)) is not None:
+        return name, table
+    content = to_utf8(content, name, encoding)
+    if content.strip() and looks_like_json(content, name):
+        return name, parse_json(content, name)
+    return name, read_delimited(content, name, separator)
+
+
+def to_table(content: Any, name: str, header_row: int | None) -> Table:
+    if isinstance(content, list) and content and all(isinstance(row, list) for row in content):
+        content = make_grid(enumerate(([*map(cell_text, row)] for row in content), start=1), name)
+    if isinstance(content, Grid):
+        cells = _strip(content.cells, name)
+        cells, has_header = split_header(replace(content, cells=cells), name, header_row)
+        table = Table(name, cells, has_header, content.separator, "line" if content.separator else "row")
+    else:
+        table = _from_frame(content if isinstance(content, pd.DataFrame) else json_frame(content, name), name)
+    if not table.cells.ne("").any(axis=None):
+        raise InputError(f"{name} is empty apart from its first row, {listed(table.columns, 10)}.")
+    return replace(table, cells=table.cells.set_axis(_distinct(table.columns, name), axis=1))
+
+
+def _from_frame(frame: pd.DataFrame, name: str) -> Table:
+    check_cells(name, *frame.shape)
+    titles = [
+        " ".join(map(cell_text, title)) if isinstance(title, tuple) else cell_text(title) for title in frame
+    ]
+    columns = [frame.iloc[:, place] for place in range(frame.shape[1])]
+    if any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame))):
+        for level, title in reversed(list(enumerate(frame.index.names))):
+            if title is None or cell_text(title) not in titles:
+                titles.insert(0, cell_text(title))
+                columns.insert(0, pd.Series(frame.index.get_level_values(level)))
+    cells = pd.DataFrame(dict(enumerate(map(column_text, columns))), index=pd.RangeIndex(1, len(frame) + 1))
+    has_header = titles != [str(place) for place in range(len(titles))]
+    titles = [title.strip(SPACES) for title in titles]
+    return Table(name, _strip(cells, name).set_axis(titles, axis=1), has_header, unit="row")
+
+
+def _strip(cells: pd.DataFrame, name: str) -> pd.DataFrame:
+    columns: dict[object, Texts] = {title: column.str.strip(SPACES) for title, column in cells.items()}
+    stripped = pd.DataFrame(columns, index=cells.index)
+    if not stripped.ne("").any(axis=None):
+        raise InputError(f"{name} is empty.")
+    if mended := int(stripped.ne(cells).to_numpy(dtype=bool).sum()):
+        log.warning(f"{name}: removed stray spaces from {counted(mended, 'cell')}.")
+    return stripped
+
+
+def _distinct(titles: list[str], name: str) -> list[str]:
+    """Columns without a name are called as pandas calls them; repeated names are numbered."""
+    distinct: dict[str, None] = {}
+    for place, title in enumerate(titles):
+        if title in distinct:
+            log.warning(
+                f"{name}: the column {title!r} occurs again, and is there called '{title} ({place + 1})'."
+            )
+            title = f"{title} ({place + 1})"
+        distinct[title or f"Unnamed: {place}"] = None
+    return list(distinct)

@@ -1,0 +1,175 @@
+"""Tables with a row per item and a column per annotator, with or without a header."""
+
+import logging
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.data.readers import limits, names
+from crowdbench.data.readers.columns import candidates, choose_gold, unclear
+from crowdbench.data.readers.crowd import Votes
+from crowdbench.data.readers.grid import TEXT
+from crowdbench.data.readers.options import ReadOptions
+from crowdbench.data.readers.table import Table
+from crowdbench.data.readers.values import MISSING, label_key
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def wide_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Votes:
+    """`given` maps roles to the columns that the user named."""
+    trusted = options.get("layout") is not None
+    item = given.get("item") or _find_item(table, set(given.values()), trusted)
+    taken = {*given.values(), *filter(None, [item])}
+    gold = given.get("gold") or choose_gold(table, None, taken)
+    columns = [column for column in table.columns if column not in taken and column != gold]
+    if table.has_header:
+        others = [column for column in columns if _is_remark(column, trusted)]
+        if others:
+            log.warning(f"{table.name}: did not take {listed(others)} for annotators.")
+        columns = [column for column in columns if column not in others]
+    if not columns:
+        raise unclear(table, "found no column of labels")
+    if item is not None:
+        table = table.without_empty_rows()
+    if not trusted:
+        _check_shape(table, item, columns)
+    if item is None and not table.has_header and options.get("header_row") is None and table.separator:
+        _check_first_row(table, columns)
+
+    if item is None:
+        items = pd.array(np.arange(len(table.cells)).astype(str), dtype=TEXT)
+        log.warning(
+            f"{table.name}: read each row as an item, numbered from 0, and each column as an annotator."
+        )
+    else:
+        items = pd.array(table.cells[item], dtype=TEXT)
+        log.info(f"{table.name}: read items from {item!r}, and {listed(columns)} as annotators.")
+    lines = table.cells.index
+    golds = table.cells[gold].array if gold else ""
+    parts = [pd.DataFrame({"item": items, "annotator": "", "label": "", "gold": golds}, index=lines)]
+    absent = ["", *_minus_ones(table, columns, options)]
+    for column in columns:
+        annotator = column if table.has_header else str(int(column) - (table.columns[0] != "0"))
+        filled = ~table.cells[column].isin(absent).to_numpy()
+        filled[0] |= not filled.any()  # an empty column still names an annotator, who is reported as idle
+        labels = table.cells[column][filled].replace(absent, "")
+        parts.append(
+            pd.DataFrame({"item": items[filled], "annotator": annotator, "label": labels, "gold": ""})
+        )
+    return Votes(table.name, pd.concat(parts).astype(TEXT), table.name, table.unit)
+
+
+def _is_remark(column: str, trusted: bool) -> bool:
+    name = names.fold(column)
+    if name in names.TRUTH or re.fullmatch(r"unnamed[0-9]+", name):
+        return True
+    return not trusted and (name in names.REMARKS or name in names.ITEM)
+
+
+def _find_item(table: Table, taken: set[str], trusted: bool) -> str | None:
+    if not table.has_header:
+        return None
+    if found := candidates(table, "item", taken):
+        return found[0]
+    first, *rest = table.columns
+    if first in taken:
+        return None
+    if names.fold(first) in ("unnamed0", "index", "row"):
+        return first
+    ids = table.without_empty_rows().cells[first]
+    if len(ids) > 2 and ids.is_unique and (ids != "").all():
+        if first in _foreign_columns(table, [first, *rest]):
+            return first
+        if not trusted:
+            raise unclear(table, f"the column {first!r} may hold the items' ids or an annotator's labels")
+    return None
+
+
+def _value_counts(table: Table, columns: list[str]) -> dict[str, Counter[str]]:
+    counts: dict[str, Counter[str]] = {column: Counter() for column in columns}
+    for column in columns:
+        values = table.cells[column].value_counts().head(10 * limits.MAX_CLASSES)
+        for value, number in values.items():
+            if (key := label_key(str(value))) not in ("", "-1", *MISSING):
+                counts[column][key] += number
+    return counts
+
+
+def _foreign_columns(table: Table, columns: list[str]) -> list[str]:
+    """Annotators draw on the same classes; these columns have values mostly of their own."""
+    counts = _value_counts(table, columns)
+    users = Counter(value for values in counts.values() for value in values)
+    foreign = []
+    for column, values in counts.items():
+        own = [number for value, number in values.items() if users[value] == 1]
+        if (values.total() > 2 and sum(own) > 0.8 * values.total()) or len(own) > max(3, len(values) / 2):
+            foreign.append(column)
+    return foreign
+
+
+def _check_shape(table: Table, item: str | None, columns: list[str]) -> None:
+    """Refuse to guess that a table is wide unless its content agrees."""
+    if len(columns) < 2:
+        raise unclear(table, "found no annotator column, nor a column for each of several annotators")
+    if item is not None:
+        rows = table.cells.drop_duplicates()
+        if rows[item].duplicated().sum() > len(rows) / 4:
+            raise unclear(
+                table, f"the items in {item!r} repeat, but no annotator and label columns were found"
+            )
+    foreign = _foreign_columns(table, columns)
+    users = Counter(value for values in _value_counts(table, columns).values() for value in values)
+    if len(foreign) == len(columns) or (users and max(users.values()) == 1):
+        raise unclear(table, "cannot tell which columns hold the items, annotators and labels")
+    if foreign:
+        raise unclear(table, f"the values in {listed(foreign)} are unlike the labels in the other columns")
+    if sum(bool(re.fullmatch(r"-?[0-9]+\.[0-9]+(e.*)?", value)) for value in users) > 20:
+        raise unclear(table, "the cells look like measurements, not classes")
+
+
+def _check_first_row(table: Table, columns: list[str]) -> None:
+    """Annotators that are numbers make a header that looks like a row of labels."""
+    first = [label_key(cell) for cell in table.cells[columns].iloc[0]]
+    if len(set(first)) < len(first) or {"", "-1"} & set(first) or len(first) < 3:
+        return
+    below = {label_key(cell) for column in columns for cell in table.cells[column].iloc[1:].unique()}
+    counting = first in ([str(start + place) for place in range(len(first))] for start in (0, 1))
+    if counting or len(set(first) - below) > 1:
+        line = table.cells.index[0]
+        raise InputError(
+            f"{table.where(line)}: {listed(first)} may be the annotators' names or the first item's labels. "
+            f"Pass --header-row {line} if they are names, or --header-row 0 if they are labels."
+        )
+
+
+def _minus_ones(table: Table, columns: list[str], options: ReadOptions) -> list[str]:
+    """The spellings of -1 in the table, if it stands for no label there."""
+    spellings = {column: table.cells[column].unique().tolist() for column in columns}
+    distinct = {cell for cells in spellings.values() for cell in cells}
+    if options.get("missing") is not None or len(distinct) > 10 * limits.MAX_CLASSES:
+        return []
+    keys = {cell: label_key(cell) for cell in distinct}
+    minus_ones = [cell for cell, key in keys.items() if key == "-1"]
+    classes = set(keys.values()) - {"", "-1", *MISSING}
+    if not minus_ones or any(key.startswith("-") for key in classes):
+        return []
+    used = [column for column in columns if spellings[column] != [""]]
+    cells = table.without_empty_rows().cells[used]
+    gaps = cells.isin([cell for cell, key in keys.items() if key in ("", *MISSING)]).any(axis=None)
+    # A table that marks gaps in another way has no need of -1 for them.
+    if gaps or classes == {"1"} or (table.has_header and classes == {"0", "1"}):
+        raise InputError(
+            f"{table.name}: -1 may be a class here, or stand for no label. "
+            "Pass --missing='' if it is a class, or --missing=-1 if it is no label."
+        )
+    number = int(cells.isin(minus_ones).to_numpy().sum())
+    log.warning(
+        f"{table.name}: read -1 as no label in {counted(number, 'cell')}. "
+        "If it is a class, pass --missing=''."
+    )
+    return minus_ones
