@@ -65,7 +65,7 @@ def escape(text: str) -> str:
 def _character(character: str) -> str:
     if character in SYMBOLS or character.isascii():
         return SYMBOLS.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in ACCENTS:
         return f"\\{ACCENTS[accents[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

@@ -145,7 +145,7 @@ def make_board(
     """Label the columns and fill them. `swept_own` gives a method's settings that change along the axis."""
     board = Board(title, score, [], [], axis=axis, swept=swept)
     for alike in group_by(columns, lambda column: (column.group, column.heading)).values():
-        for column, label in zip(alike, naming.label_columns([c.spec for c in alike], swept), strict=True):
+        for column, label in zip(alike, naming.label_columns([c.spec for c in alike]), strict=True):
             column.label = label
         board.columns += sorted(alike, key=lambda c: (bool(naming.shared_changes(c.spec)), natural(c.label)))
 
@@ -215,10 +215,7 @@ def _label_rows(cells: Sequence[tuple[Column, Pool]]) -> list[str]:
 
 def _label_curves(cells: Sequence[tuple[Column, Pool]], swept: Collection[str]) -> list[str]:
     """In a sweep, a row is a curve: along it nothing may change but the axis."""
-    settings = [
-        {name: value for name, value in naming.variant_settings(pool.spec).items() if name not in swept}
-        for _, pool in cells
-    ]
+    settings = [naming.without(naming.variant_settings(pool.spec), swept) for _, pool in cells]
     curves = list(group_by(range(len(cells)), lambda index: naming.write_settings(settings[index])).values())
     typed = [_typed(cells[indices[0]][1].spec, swept) for indices in curves]
     labels = naming.tell_apart(typed, [settings[indices[0]] for indices in curves])

@@ -97,15 +97,15 @@ def record(board: Board, column: Column, row: Row, numbers: Record) -> Record:
         "sweep": board.axis,
         "value": column.value if board.axis else None,
         "column_id": column.spec.column_id,
-        "variant_id": pool and pool.spec.variant_id,
+        "variant_id": pool.spec.variant_id if pool else None,
     }
 
 
 def summary_numbers(column: Column, pool: Pool | None, summary: Summary | None) -> Record:
     failed = len({result.spec.seed for result in pool.failures}) if pool else 0
     return {
-        "mean": summary and summary.mean,
-        "std": summary and summary.std,
+        "mean": summary.mean if summary else None,
+        "std": summary.std if summary else None,
         "n": summary.n if summary else 0,
         "failed": failed,
         "missing": len(column.seeds) - failed - (len(pool.seeds) if pool else 0),

@@ -10,7 +10,7 @@ def relative_cost(column: Column, row: Row) -> float | None:
     baselines = sorted((other for other in column.pools if other.method == BASELINE), key=lambda r: r.label)
     if not baselines or row not in column.pools:
         return None
-    baseline = {
+    baseline: dict[object, float] = {
         (seed.crowd, seed.machine): seed.seconds
         for seed in column.pools[baselines[0]].seeds
         if seed.machine and seed.seconds > 0

@@ -26,6 +26,10 @@ def join(*parts: str) -> str:
     return ", ".join(part for part in parts if part)
 
 
+def without(settings: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in names}
+
+
 def column_settings(spec: RunSpec) -> dict[str, Any]:
     """Everything in `column_id` besides the data set, the case and the tag."""
     return {
@@ -95,7 +99,7 @@ def label_columns(specs: Sequence[RunSpec], ignore: Collection[str] = ()) -> lis
         )
         for spec, changed in zip(specs, changes, strict=True)
     ]
-    settings = [column_settings(spec) for spec in specs]
+    settings = [without(column_settings(spec), ignore) for spec in specs]
     labels = tell_apart(labels, settings)
     if len(specs) == 1:
         return labels

@@ -1,6 +1,7 @@
 """Paired differences over shared crowds, with intervals and corrected tests."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from crowdbench.report import captions, cells, stats
 from crowdbench.report.boards import Board, Column, Row
@@ -49,9 +50,20 @@ def _against_rows(board: Board, focus: Row, options: Options) -> Table:
             for column, difference in own[metric]
             if difference
         ]
+    sections = [shown]
+    if {"best", "last"} <= set(metrics):
+        drops = [(column, _drop(column, focus, score)) for column in board.columns]
+        sections.append([Line(("Its own Best", "Last"), _cells(drops, score))])
+        records += [_record(board, c, focus, score, "last", d, focus.method, "best") for c, d in drops if d]
     title = f"{board.title}: {focus.name} minus each other method"
-    table = Table(title, "", ("Against", ""), cells.heads(board, legend), [shown], legend.notes, records)
+    table = Table(title, "", ("Against", ""), cells.heads(board, legend), sections, legend.notes, records)
     return _explain(table, board, options, "over the methods in a column, for each kind of row")
+
+
+def _drop(column: Column, row: Row, score: Score) -> stats.Difference | None:
+    """Last minus Best. Best is a maximum over epochs, so a test against no difference would mean nothing."""
+    found = stats.paired(_values(column, row, score, "last"), _values(column, row, score, "best"))
+    return replace(found, p=None) if found else None
 
 
 def _along_axis(board: Board, focus: Row, options: Options) -> Table:
@@ -64,7 +76,7 @@ def _along_axis(board: Board, focus: Row, options: Options) -> Table:
     for metric in metrics:
         others = {column: _values(column, focus, score, metric) for column in columns if column is not base}
         found = {
-            column: stats.Difference(-own.mean, own.n, own.margin, own.p, own.p_holm)
+            column: replace(own, mean=-own.mean)
             for column, own in stats.compare(_values(base, focus, score, metric), others).items()
         }
         shown[metric.title()] = _cells([(column, found.get(column)) for column in others], score)
@@ -84,9 +96,11 @@ def _cells(differences: Sequence[tuple[Column, stats.Difference | None]], score:
             continue
         text = cells.fixed(difference.mean, score.digits, "+")
         partial = f"[{difference.n}/{len(column.seeds)}]" if difference.n < len(column.seeds) else ""
-        if difference.margin is None or difference.p_holm is None:
+        if difference.margin is None:
             why = TOO_FEW if difference.n < stats.FEWEST_PAIRS else NO_SPREAD
             found.append(Cell(text, mark=captions.sentences(partial, why)))
+        elif difference.p_holm is None:
+            found.append(Cell(text, cells.fixed(difference.margin, score.digits), partial))
         else:
             p = "p<0.001" if difference.p_holm < 0.001 else f"p={difference.p_holm:.3f}"
             margin = cells.fixed(difference.margin, score.digits)

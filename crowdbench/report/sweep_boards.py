@@ -47,7 +47,7 @@ def _boards_of_axis(axis: str, sweeps: Sequence[Sweep], by_id: Mapping[str, Resu
 
     # Besides the setting that the axis names, others may follow from it, as a warm-up does from the epochs.
     swept = {f"{scope}.{setting}"}
-    swept_own = defaultdict(set)
+    swept_own: defaultdict[str, set[str]] = defaultdict(set)
     for file in files:
         for (_, _, method), own in group_by(file, lambda point: _where(point[1].spec)).items():
             swept |= _following(own, naming.column_settings)
@@ -56,9 +56,7 @@ def _boards_of_axis(axis: str, sweeps: Sequence[Sweep], by_id: Mapping[str, Resu
                 swept_own[method] |= {setting, f"train.{setting}"}
 
     others = {
-        column_id: naming.write_settings(
-            {name: value for name, value in naming.column_settings(spec).items() if name not in swept}
-        )
+        column_id: naming.write_settings(naming.without(naming.column_settings(spec), swept))
         for column_id, spec in {result.spec.column_id: result.spec for _, result in points}.items()
     }
     boards = []

@@ -1,0 +1,205 @@
+"""Figures of a board: sweeps, learning curves, meta-set purity and accuracy against cost."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from crowdbench.report import captions, cells, naming, style
+from crowdbench.report.boards import Board, Column, Row
+from crowdbench.report.cost import relative_cost
+from crowdbench.report.stats import Summary, summarise
+from crowdbench.report.style import Drawing
+from crowdbench.report.sweep_boards import axis_title, is_number
+from crowdbench.spec import REAL
+
+# Values that span this factor, and are not evenly spaced, go on a logarithmic axis.
+LOG_SPAN = 8
+
+
+def sweep_figure(board: Board) -> Drawing | None:
+    """None if no run finished."""
+    found = {
+        metric: [cells.summaries(column, board.rows, board.score, metric) for column in board.columns]
+        for metric in ("best", "last")
+    }
+    if not any(found["last"]):
+        return None
+    spec = board.columns[0].spec
+    with style.house_style():
+        crowd = board.title.removeprefix(f"Sweep of {board.axis} on ")
+        figure, axes = style.panel(crowd, axis_title(board.axis), board.score.title)
+        places = _sweep_axis(axes, board.columns)
+        entries: list[tuple[Artist, str]] = []
+        for row in board.rows:
+            look = style.look(row, board.rows)
+            line = _band(axes, places, [own.get(row) for own in found["best"]], look)
+            _band(axes, places, [own.get(row) for own in found["last"]], {**look, "linestyle": "--"})
+            entries.append((line, _label(row, board.columns)))
+        entries += [
+            (Line2D([], [], color="black"), "Best"),
+            (Line2D([], [], color="black", linestyle="--"), "Last"),
+        ]
+        style.add_legend(figure, entries)
+        changed = naming.write_settings(naming.shared_changes(spec, board.swept))
+        name = f"sweep {board.axis} {spec.dataset} {spec.case} {spec.tag} {spec.display.preset} {changed}"
+        caption = captions.sentences(
+            f"{board.title}. Best is solid and Last is dashed.",
+            _bands(board.columns),
+            captions.epochs(board.score, ["best"]),
+            captions.protocol(board),
+        )
+        return style.finish(figure, name, caption)
+
+
+def curve_figure(board: Board, column: Column) -> Drawing | None:
+    """The score by epoch; None if no run finished."""
+    return _by_epoch(board, column, board.score.curve, board.score.title, "curves")
+
+
+def purity_figure(board: Board, column: Column) -> Drawing | None:
+    """The share of a method's trusted items that carry their true label; None if no method has any."""
+    return _by_epoch(board, column, "meta_purity", "Purity of the meta sets (%)", "purity")
+
+
+def cost_figure(board: Board, column: Column) -> Drawing | None:
+    """None unless some method's time can be compared with MajorVote's."""
+    found = cells.summaries(column, board.ranked, board.score, "last")
+    costs = {row: cost for row in found if (cost := relative_cost(column, row)) is not None}
+    if len(costs) < 2:
+        return None
+    with style.house_style():
+        y_label = f"Last {board.score.title[0].lower()}{board.score.title[1:]}"
+        figure, axes = style.panel(_title(column), "Training time relative to MajorVote", y_label)
+        entries: list[tuple[Artist, str]] = []
+        for row, cost in costs.items():
+            look = style.look(row, board.rows)
+            if found[row].std is not None:
+                axes.errorbar(cost, found[row].mean, found[row].std, color=look["color"], linewidth=0.7)
+            (point,) = axes.plot(cost, found[row].mean, linestyle="none", markersize=5, **look)
+            entries.append((point, _label(row, [column])))
+        if max(costs.values()) >= LOG_SPAN * min(costs.values()):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_minor_locator(NullLocator())
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(6))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
+        style.add_legend(figure, entries)
+        left_out = ", ".join(row.name for row in found if row not in costs)
+        caption = captions.sentences(
+            f"{_title(column)}.",
+            _bands([column]).replace("Bands", "Bars"),
+            captions.protocol(replace(board, columns=[column])),
+            f"No comparable time for {left_out}." if left_out else "",
+        )
+        return style.finish(figure, _name("cost", column), caption)
+
+
+def _by_epoch(board: Board, column: Column, curve: str, y_label: str, kind: str) -> Drawing | None:
+    found = {}
+    for row in (row for row in board.rows if row in column.pools):
+        seeds = [own for seed in column.pools[row].seeds if (own := seed.curve(curve))]
+        # An epoch is drawn only where every seed has a value, so that a curve is one set of runs throughout.
+        by_epoch = [
+            None if None in values else summarise([100 * value for value in values])
+            for values in zip(*seeds, strict=True)
+        ]
+        if any(by_epoch):
+            found[row] = by_epoch
+    if not found:
+        return None
+    with style.house_style():
+        figure, axes = style.panel(_title(column), "Epoch", y_label)
+        entries: list[tuple[Artist, str]] = []
+        for index, (row, by_epoch) in enumerate(found.items()):
+            # Markers are staggered, so that those of close curves do not cover each other.
+            step = max(1, len(by_epoch) // 5)
+            marked = range(len(by_epoch) - 1 - index % step, -1, -step)
+            look = {**style.look(row, board.rows), "markevery": list(marked), "linewidth": 0.9}
+            entries.append((_band(axes, range(1, len(by_epoch) + 1), by_epoch, look), _label(row, [column])))
+        crowds = {
+            run.crowd.fingerprint: run.crowd
+            for row in found
+            for run in column.pools[row].results
+            if run.crowd
+        }
+        votes = [crowd.vote_accuracy for crowd in crowds.values() if crowd.vote_accuracy is not None]
+        if kind == "purity" and votes:
+            line = axes.axhline(100 * fmean(votes), color="black", linestyle=":", linewidth=0.9)
+            entries.append((line, "Plain vote, all items"))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        style.add_legend(figure, entries)
+        protocol = captions.protocol(replace(board, columns=[column]))
+        return style.finish(figure, _name(kind, column), f"{_title(column)}. {_bands([column])} {protocol}")
+
+
+def _band(
+    axes: Axes, places: Sequence[float], found: Sequence[Summary | None], look: dict[str, Any]
+) -> Line2D:
+    """A line of means within ±std. It breaks where a value is missing."""
+    means = np.array([math.nan if own is None else own.mean for own in found])
+    stds = np.array([math.nan if own is None or own.std is None else own.std for own in found])
+    if len(places) == 1:
+        axes.vlines(places, means - stds, means + stds, color=look["color"], alpha=0.3, linewidth=3)
+    else:
+        axes.fill_between(places, means - stds, means + stds, color=look["color"], alpha=0.15, linewidth=0)
+    return axes.plot(places, means, **look)[0]
+
+
+def _sweep_axis(axes: Axes, columns: Sequence[Column]) -> list[float]:
+    """Put each value at its place: to scale if all are numbers, and otherwise one after another."""
+    places = [float(index) for index in range(len(columns))]
+    along = places
+    if all(is_number(column.value) for column in columns):
+        places = along = [float(column.value or 0) for column in columns]
+        even = np.allclose(np.diff(places, 2), 0, atol=1e-9 * abs(places[-1]))
+        if places[0] > 0 and places[-1] >= LOG_SPAN * places[0] and not even:
+            axes.set_xscale("log")
+            along = [math.log(place) for place in places]
+    else:
+        axes.set_xlim(-0.3, len(columns) - 0.7)
+
+    # About 40 characters fit along the axis. A label that would touch the one before it is left off.
+    labels = [style.wrap(column.heading, max(6, 44 // len(columns))) for column in columns]
+    character, reached = (along[-1] - along[0]) / 40, -math.inf
+    for index, place in enumerate(along if is_number(columns[0].value) else ()):
+        half = character * (len(labels[index]) + 1) / 2
+        if place - half < reached:
+            labels[index] = ""
+        else:
+            reached = place + half
+    axes.set_xticks(places, labels)
+    axes.xaxis.set_minor_locator(NullLocator())
+    return places
+
+
+def _label(row: Row, columns: Sequence[Column]) -> str:
+    name = f"{row.name} (ceiling)" if row.ceiling else row.name
+    have = sum(len(column.pools[row].seeds) for column in columns if row in column.pools)
+    expected = sum(len(column.seeds) for column in columns)
+    if have == expected:
+        return name
+    return f"{name} [{have}/{expected} {'seeds' if len(columns) == 1 else 'runs'}]"
+
+
+def _bands(columns: Sequence[Column]) -> str:
+    if all(len(column.seeds) == 1 for column in columns):
+        return "One seed gives no standard deviation."
+    return "Bands are ± one sample standard deviation over seeds."
+
+
+def _title(column: Column) -> str:
+    return naming.join(column.name, column.spec.tag)
+
+
+def _name(kind: str, column: Column) -> str:
+    spec = column.spec
+    return f"{kind} {spec.dataset} {'' if spec.case == REAL else spec.case} {spec.tag} {column.label}"

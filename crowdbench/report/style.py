@@ -1,0 +1,159 @@
+"""How figures look, and how they are saved."""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crowdbench.files import write_atomically
+from crowdbench.report.boards import Row
+from crowdbench.report.layout import printable
+
+COLUMN_INCHES, PAGE_INCHES = 3.3, 6.9
+
+# The paper's methods take Okabe and Ito's colours and the others Paul Tol's muted ones. No 17 colours are
+# all distinct to every eye, so each method has its own marker too.
+LOOKS = {
+    "major-vote": ("#777777", "o"),
+    "crowd-layer": ("#0072B2", "s"),
+    "doctor-net": ("#E69F00", "^"),
+    "max-mig": ("#009E73", "v"),
+    "conal": ("#CC79A7", "P"),
+    "union-net": ("#56B4E9", "X"),
+    "ccc": ("#D55E00", "D"),
+    "true-labels": ("#000000", "_"),
+    "ccc-fast": ("#882255", "d"),
+    "crowd-layer-x2": ("#332288", "p"),
+    "dawid-skene": ("#999933", "<"),
+    "agg-net": ("#DDCC77", ">"),
+    "trace-reg": ("#88CCEE", "h"),
+    "geo-crowd-net-f": ("#117733", "x"),
+    "geo-crowd-net-w": ("#44AA99", "+"),
+    "coin-net": ("#AA4499", "*"),
+    "annot-mix": ("#CC6677", "1"),
+}
+# Chosen by the method's name alone, so that a plug-in looks the same whatever else was run.
+OTHER_COLOURS = ("#EE3377", "#004488", "#997700", "#663333", "#225555", "#CC3311", "#666633")
+OTHER_MARKERS = ("o", "s", "^", "v", "D", "P", "X", "p", "*", "<", ">")
+FILLS = ("full", "none", "left", "right", "top", "bottom")
+
+SETTINGS = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4,
+    # Names come from users, and a dollar sign in one is a dollar sign.
+    "text.parse_math": False,
+    # Publishers refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A finished figure, with words for its caption and for its file's name."""
+
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+    wide: bool
+
+
+def look(row: Row, rows: Sequence[Row]) -> dict[str, Any]:
+    """A method's colour and marker. Its variants among the rows differ in how the marker is filled."""
+    code = zlib.crc32(row.method.encode())
+    other = OTHER_COLOURS[code % len(OTHER_COLOURS)], OTHER_MARKERS[code % len(OTHER_MARKERS)]
+    colour, marker = LOOKS.get(row.method, other)
+    variant = [one for one in rows if one.method == row.method].index(row)
+    return {"color": colour, "marker": marker, "fillstyle": FILLS[variant % len(FILLS)]}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw within this, so that the user's own matplotlib settings neither apply nor change."""
+    with matplotlib.style.context(["default", SETTINGS]):
+        yield
+
+
+def wrap(text: str, width: int) -> str:
+    return textwrap.fill(printable(text), width, max_lines=4, placeholder="…")
+
+
+def panel(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    """One plot at the width of a paper's column."""
+    title = wrap(title, 42)
+    figure = Figure(figsize=(COLUMN_INCHES, 2.5 + 0.14 * title.count("\n")), layout="constrained")
+    axes = figure.subplots()
+    axes.set(title=title, xlabel=wrap(x_label, 48), ylabel=wrap(y_label, 34))
+    return figure, axes
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Below the plot, which keeps its size however many methods there are."""
+    if not entries:
+        return
+    labels = [wrap(label, 48) for _, label in entries]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.125 * lines + 0.1)
+    figure.legend(
+        [handle for handle, _ in entries],
+        # A label that starts with an underscore would be dropped.
+        [f" {label}" if label.startswith("_") else label for label in labels],
+        loc="outside lower center",
+        ncols=columns,
+        columnspacing=1.0,
+        handletextpad=0.5,
+        labelspacing=0.3,
+    )
+
+
+def finish(figure: Figure, name: str, caption: str) -> Drawing:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(png, format="png", dpi=250)
+        # The layout is settled, and working it out again would double the time.
+        figure.set_layout_engine("none")
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Drawing(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth() > COLUMN_INCHES)
+
+
+def save(drawings: Sequence[Drawing], folder: Path) -> list[tuple[Path, Path]]:
+    """Write each as PDF and PNG, under a name that is safe on any file system and used once."""
+    paths, taken = [], set()
+    for drawing in drawings:
+        stem = name = re.sub(r"[^a-z0-9]+", "-", drawing.name.lower())[:100].strip("-")
+        copy = 1
+        while name in taken:
+            copy += 1
+            name = f"{stem}-{copy}"
+        taken.add(name)
+        paths.append((folder / f"{name}.pdf", folder / f"{name}.png"))
+        for path, content in zip(paths[-1], (drawing.pdf, drawing.png), strict=True):
+            with write_atomically(path) as file:
+                file.write(content)
+    return paths

@@ -1,0 +1,26 @@
+"""The table and the figure that end a sweep."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from crowdbench.report.cells import Options
+from crowdbench.report.figures import sweep_figure
+from crowdbench.report.score_table import score_table
+from crowdbench.report.style import save
+from crowdbench.report.sweep_boards import sweep_boards
+from crowdbench.report.tables import print_tables
+from crowdbench.store import Result, Sweep
+
+log = logging.getLogger(__name__)
+
+
+def show_sweep(sweep: Sweep, results: Sequence[Result], folder: Path) -> list[Path]:
+    """Print a table and write a figure, as PDF and PNG, for each data set and case. Gives the paths."""
+    boards = sweep_boards([sweep], results)
+    if not boards:
+        log.warning("No run of the sweep of %s has a result, so there is nothing to show.", sweep.axis)
+        return []
+    print_tables([score_table(board, Options()) for board in boards])
+    drawings = [drawing for board in boards if (drawing := sweep_figure(board))]
+    return [path for pair in save(drawings, folder) for path in pair]
