@@ -16,7 +16,7 @@ class Consensus:
     posteriors: Floats
     """(items, classes) the belief in each item's class; the prior for an item without labels."""
     confusions: Floats
-    """(annotators, true, given) confusion rates; a row without evidence is uniform."""
+    """(annotators, true, given) confusion rates; every row sums to 1."""
     prior: Floats
     """(classes,) how common each class is; 0 for one that neither a vote nor a gold label names."""
     iterations: int
@@ -28,14 +28,16 @@ def dawid_skene(
     *,
     gold: Ints | None = None,
     iterations: int = 100,
-    smoothing: float = 1.0,
+    smoothing: float = 10.0,
     tolerance: float = 1e-5,
 ) -> Consensus:
     """Fit the model, starting from the vote shares. A round costs annotations × classes.
 
     `gold`, (items,), holds known classes and -1 elsewhere; those items keep their class throughout.
-    `smoothing` is the number of made-up labels spread evenly over each row of a confusion matrix. It
-    is counted per row, not per cell, so that it does not drown the evidence when classes are many.
+    `smoothing` is the number of made-up labels added to each row of a confusion matrix. They follow
+    the annotator's overall accuracy, with errors spread evenly: made-up labels drawn uniformly would
+    turn every light annotator into a guesser and hand small crowds to their commonest class. Any
+    smoothing also adds an item per class to the prior; 0 gives the maximum-likelihood fit.
     EM stops after `iterations` rounds, or once no posterior moves by as much as `tolerance`.
     """
     if iterations < 0 or not 0 <= smoothing < np.inf or not tolerance >= 0:
@@ -45,7 +47,6 @@ def dawid_skene(
     if gold.shape != (annotations.num_items,) or ((gold < -1) | (gold >= classes)).any():
         raise InputError(f"gold must give each item a class from 0 to {classes - 1}, or -1 if it is unknown.")
     known = np.flatnonzero(gold >= 0)
-    informed = max(int(((annotations.labels_per_item() > 0) | (gold >= 0)).sum()), 1)
     silent = np.flatnonzero((annotations.labels_per_item() == 0) & (gold < 0))
 
     # One column per (annotator, given label), so both steps are a single sparse product.
@@ -65,15 +66,20 @@ def dawid_skene(
 
     def maximise(beliefs: Floats) -> tuple[Floats, Floats]:
         counts = (votes.T @ beliefs).reshape(annotations.num_annotators, classes, classes)
+        # Two more labels, one right and one guessed, stand for the belief that annotators beat chance.
+        accuracy = (counts[:, diagonal, diagonal].sum(axis=1) + 1 + 1 / classes) / (workloads + 2)
+        error = (1 - accuracy) / max(classes - 1, 1)
         # The floor keeps every logarithm finite when there is no smoothing.
-        counts += max(smoothing / classes, 1e-10)
+        counts += smoothing * error[:, None, None] + 1e-10
+        counts[:, diagonal, diagonal] += smoothing * (accuracy - error)[:, None]
         counts /= counts.sum(axis=1, keepdims=True)
-        return counts, beliefs.sum(axis=0) / informed
+        sizes = beliefs.sum(axis=0) + (smoothing > 0) * named
+        return counts, sizes / sizes.sum() if sizes.any() else np.full(classes, 1 / classes)
 
     posteriors = pin(annotations.vote_shares())
+    workloads, diagonal = annotations.workloads(), np.arange(classes)
+    named = np.bincount(np.concatenate([annotations.labels, gold[known]]), minlength=classes) > 0
     rates, prior = maximise(posteriors)  # rates are (annotators, given, true)
-    if not prior.any():
-        prior, iterations = np.full(classes, 1 / classes), 0
 
     rounds = 0
     while rounds < iterations:
@@ -86,7 +92,7 @@ def dawid_skene(
         previous, posteriors = posteriors, pin(scores)
         rates, prior = maximise(posteriors)
         rounds += 1
-        if np.abs(posteriors - previous).max() < tolerance:
+        if np.abs(posteriors - previous).max(initial=0) < tolerance:
             break
 
     posteriors[silent] = prior
