@@ -42,8 +42,8 @@ class Crowd:
             raise InputError("gold must give each item the number of a class, or -1 if it is unknown.")
 
     def __repr__(self) -> str:
-        sizes = self.annotations, self.item_ids, self.annotator_ids, self.class_names
-        return f"Crowd({', '.join(map(counted, map(len, sizes), ('label', 'item', 'annotator', 'class')))})"
+        sizes = len(self.annotations), len(self.item_ids), len(self.annotator_ids), len(self.class_names)
+        return f"Crowd({', '.join(map(counted, sizes, ('label', 'item', 'annotator', 'class')))})"
 
 
 @dataclass(frozen=True, eq=False)

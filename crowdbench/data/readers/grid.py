@@ -48,6 +48,11 @@ def make_grid(rows: Iterable[tuple[int, Sequence[str]]], name: str, separator: s
     return Grid(pd.DataFrame(columns, index=pd.Index(lines, dtype=np.int64)), widths, separator)
 
 
+def first_line(marked: "pd.Series[bool]") -> int:
+    """The line number of the first marked row."""
+    return int(marked.index[int(marked.argmax())])
+
+
 def cell_text(value: Any) -> str:
     """A typed value as a text file would hold it."""
     if isinstance(value, str):
@@ -62,7 +67,11 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value == int(value):
+    if (
+        isinstance(value, float | np.floating)
+        and float(value).is_integer()
+        and -(2**53) < float(value) < 2**53
+    ):
         return str(int(value))
     return str(value)
 

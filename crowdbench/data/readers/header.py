@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from crowdbench.data.readers.grid import Grid
+from crowdbench.data.readers.grid import Grid, first_line
 from crowdbench.data.readers.names import count_known, fold
 from crowdbench.data.readers.values import is_number_or_missing
 from crowdbench.data.readers.wording import counted, listed
@@ -35,10 +35,10 @@ def split_header(grid: Grid, name: str, header_row: int | None) -> tuple[pd.Data
         titles = (" ".join(filter(None, row)) for row in rows[:start])
         log.warning(f"{name}: skipped {counted(start, 'line')} above the table: {listed(titles, 2)}.")
 
-    first_line = sample.index[start]
-    kept = cells.index > first_line if has_header else cells.index >= (first_line if start else 0)
+    top = sample.index[start]
+    kept = cells.index > top if has_header else cells.index >= (top if start else 0)
     body = _without_remarks(cells[kept], filled[kept], name, rows[start] if has_header else None)
-    widths, named_width = widths[body.index], int(widths[first_line])
+    widths, named_width = widths[body.index], int(widths[top])
     if grid.separator == " " and widths.nunique() > 1:
         usual = widths.mode().iloc[-1]
         line = widths.index[widths != usual][0]
@@ -59,7 +59,7 @@ def split_header(grid: Grid, name: str, header_row: int | None) -> tuple[pd.Data
             body[0].is_unique and not count_known(names[:1])
         )
         if not (row_names and (widths == named_width + 1).all()):
-            line = overflow.idxmax()
+            line = first_line(overflow)
             raise InputError(
                 f"{name}, line {line}: {widths[line]} cells under {counted(named_width, 'column name')}. "
                 f"Put a cell that contains {grid.separator!r} in quotation marks."
@@ -129,4 +129,4 @@ def _without_remarks(
     for rows, kind in ((comments, "comment"), (repeats, "repeated header"), (totals, "row of totals")):
         if rows.any():
             log.warning(f"{name}: skipped {counted(rows.sum(), kind)}, from line {body.index[rows][0]}.")
-    return body[~(comments | repeats | totals)]
+    return body.drop(index=body.index[comments | repeats | totals])

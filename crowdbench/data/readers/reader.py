@@ -1,5 +1,6 @@
 """The one way from a user's file to a crowd."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -26,9 +27,7 @@ def read_crowd(source: Source, **options: Unpack[ReadOptions]) -> Crowd:
         raise TypeError(
             f"Unknown options {sorted(unknown)}; choose from {list(ReadOptions.__annotations__)}."
         )
-    for key in ("ignore", "missing"):
-        if (value := options.get(key)) is not None:
-            options[key] = [str(part) for part in ([value] if isinstance(value, str | int) else value)]
+    options["ignore"], options["missing"] = _texts(options.get("ignore")), _texts(options.get("missing"))
     name, content = load(
         source,
         separator=options.get("separator"),
@@ -55,6 +54,13 @@ def read_crowd(source: Source, **options: Unpack[ReadOptions]) -> Crowd:
         raise InputError(f"--ignore-column leaves no column of {name}.")
     read = long_votes if _is_long(table, given, options.get("layout")) else wide_votes
     return assemble(read(table, given, options), options)
+
+
+def _texts(value: Sequence[str] | int | None) -> list[str] | None:
+    """`missing=-1` and `ignore="notes"` mean lists of one."""
+    if value is None:
+        return None
+    return [str(value)] if isinstance(value, str | int) else [str(part) for part in value]
 
 
 def _is_long(table: Table, given: dict[str, str], layout: str | None) -> bool:

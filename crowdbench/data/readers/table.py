@@ -15,7 +15,7 @@ from crowdbench.data.readers.binary import read_binary
 from crowdbench.data.readers.decoding import read_bytes, to_utf8
 from crowdbench.data.readers.delimited import read_delimited
 from crowdbench.data.readers.documents import json_frame, looks_like_json, parse_json
-from crowdbench.data.readers.grid import Grid, cell_text, column_text, make_grid
+from crowdbench.data.readers.grid import Grid, cell_text, column_text, first_line, make_grid
 from crowdbench.data.readers.header import split_header
 from crowdbench.data.readers.limits import check_cells
 from crowdbench.data.readers.names import fold
@@ -61,7 +61,7 @@ class Table:
         return found[0]
 
     def without_empty_rows(self) -> "Table":
-        return replace(self, cells=self.cells[self.cells.ne("").to_numpy(dtype=bool).any(axis=1)])
+        return replace(self, cells=self.cells.loc[self.cells.ne("").any(axis=1)])
 
     def numbers(self, columns: Sequence[str]) -> Floats:
         """(rows, columns) the cells as numbers, NaN where missing; an error names a cell that is neither.
@@ -96,7 +96,7 @@ class Table:
             elif as_grouping.all() and not as_decimal.all():
                 text = text.str.replace(",", "", regex=False)
             elif (as_decimal | as_grouping).all():
-                line = commas.idxmax()
+                line = first_line(commas)
                 raise InputError(
                     f"{self.where(line)}: in column {column!r}, the comma of {cells[line]!r} may mark "
                     "decimals or thousands. Write the column with decimal points and no thousands separators."
@@ -109,7 +109,7 @@ class Table:
         return text.to_numpy(dtype=object).astype(np.float64)
 
     def _not_a_number(self, column: str, wrong: "pd.Series[bool]") -> InputError:
-        line = wrong.idxmax()
+        line = first_line(wrong)
         cell = listed([self.cells[column][line]])
         return InputError(f"{self.where(line)}: {cell} in column {column!r} is not a number.")
 

@@ -10,6 +10,7 @@ import pandas as pd
 from crowdbench.data.readers import limits, names
 from crowdbench.data.readers.columns import candidates
 from crowdbench.data.readers.crowd import Crowd
+from crowdbench.data.readers.grid import first_line
 from crowdbench.data.readers.options import Source
 from crowdbench.data.readers.platforms import bare_name
 from crowdbench.data.readers.table import Table, load, to_table
@@ -47,7 +48,7 @@ def read_truth(source: Source, crowd: Crowd) -> Texts:
     if (nameless := known["item"] == "").any():
         raise InputError(f"{table.where(nameless.idxmax())}: a label without an item.")
     if (again := known["item"].duplicated()).any():
-        line = again.idxmax()
+        line = first_line(again)
         raise InputError(f"{table.where(line)}: a second, different true label for {listed([ids[line]])}.")
     return known.set_index("item")["label"].rename(name)
 

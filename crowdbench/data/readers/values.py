@@ -46,7 +46,10 @@ def is_number_or_missing(text: str) -> bool:
 
 def _tidy(text: str) -> str:
     text = unicodedata.normalize("NFC", text).strip(SPACES)
-    # Exports write ="007" to keep a spreadsheet from dropping the zeros.
+    # Exports, ours among them, put an apostrophe before what a spreadsheet would take for a formula.
+    if text.startswith(("'=", "'+", "'-", "'@")):
+        return text[1:]
+    # Others write ="007" to keep a spreadsheet from dropping the zeros.
     return text[2:-1] if text.startswith('="') and text.endswith('"') and text.count('"') == 2 else text
 
 

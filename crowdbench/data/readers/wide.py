@@ -47,7 +47,7 @@ def wide_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Vot
             f"{table.name}: read each row as an item, numbered from 0, and each column as an annotator."
         )
     else:
-        items = pd.array(table.cells[item], dtype=TEXT)
+        items = pd.array(table.cells[item].tolist(), dtype=TEXT)
         log.info(f"{table.name}: read items from {item!r}, and {listed(columns)} as annotators.")
     lines = table.cells.index
     golds = table.cells[gold].array if gold else ""

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crowdbench.cli.reader_options import Truth, with_reader_options
+from crowdbench.errors import InputError
+
+if TYPE_CHECKING:
+    from crowdbench.data.readers import ReadOptions
+
+
+@with_reader_options
+def command(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of crowd labels.")],
+    *,
+    method: Annotated[str, typer.Option(help="major-vote or dawid-skene.")] = "major-vote",
+    truth: Truth = None,
+    seed: Annotated[int, typer.Option(help="Breaks ties.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    reading: "ReadOptions",
+) -> None:
+    """Print each item's consensus label and its confidence as CSV."""
+    from crowdbench.labels import aggregate
+    from crowdbench.labels.spreadsheet import write_csv
+
+    if out and any(source and source.resolve() == out.resolve() for source in (file, truth)):
+        raise InputError(f"--out would overwrite the input {out}. Choose another name.")
+    write_csv(aggregate(file, method=method, seed=seed, truth=truth, **reading), out)

@@ -1,0 +1,53 @@
+"""One consensus label per item."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.consensus import dawid_skene
+from crowdbench.data.readers import Crowd, ReadOptions, Source
+from crowdbench.errors import match_name
+from crowdbench.labels.sources import as_crowd
+from crowdbench.seeds import stream
+
+METHODS = ("major-vote", "dawid-skene")
+
+
+def aggregate(
+    source: Source | Crowd,
+    *,
+    method: str = "major-vote",
+    seed: int = 0,
+    truth: Source | None = None,
+    **options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """The columns `item`, `label` and `confidence`, with a row per item in the order of the ids.
+
+    Confidence is the label's share of the votes (`major-vote`) or its posterior (`dawid-skene`), and
+    `seed` breaks ties. An item with a gold label, from the export or from `truth`, gets that label
+    with confidence 1. An item with neither votes nor gold gets missing values. `options` are those
+    of `read_crowd`.
+    """
+    method = match_name(method, METHODS, "aggregation method")
+    crowd = as_crowd(source, truth, options)
+    annotations = crowd.annotations
+    if method == "major-vote":
+        beliefs = annotations.vote_shares()
+    else:
+        beliefs = dawid_skene(annotations, gold=crowd.gold).posteriors
+    # Posteriors that are equal in theory may differ by rounding.
+    tied = beliefs >= beliefs.max(axis=1, keepdims=True) - 1e-9
+    labels = np.where(tied, stream(seed, "ties").random(beliefs.shape), -1).argmax(axis=1)
+    confidence = beliefs[np.arange(len(labels)), labels]
+    decided = annotations.labels_per_item() > 0
+    if crowd.gold is not None:
+        known = crowd.gold >= 0
+        labels[known], confidence[known], decided[known] = crowd.gold[known], 1.0, True
+    return pd.DataFrame(
+        {
+            "item": crowd.item_ids,
+            "label": pd.Series(np.array(crowd.class_names, dtype=object)[labels]).where(decided),
+            "confidence": np.where(decided, confidence, np.nan),
+        }
+    )

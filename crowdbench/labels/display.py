@@ -1,0 +1,121 @@
+"""The result of `inspect_crowd`, laid out for a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from crowdbench.data.readers.wording import counted, listed
+
+_LEVEL = 0.05
+_ROWS = 20
+_BAR = 30
+
+
+def print_inspection(found: dict[str, Any]) -> None:
+    # Names come from users' files, so nothing in them may be taken for markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    block = "#" if console.options.ascii_only else "█"
+
+    def section(title: str, header: Sequence[str] = (), rows: Iterable[Sequence[str]] = ()) -> None:
+        console.print(f"\n{_printable(title, console)}")
+        if rows := list(rows):
+            table = Table(*(Column(name, overflow="fold") for name in header), box=None)
+            for row in rows:
+                table.add_row(*(_printable(cell, console) for cell in row))
+            console.print(table)
+
+    sizes = (counted(found[f"{noun}s"], noun) for noun in ("item", "annotator", "annotation"))
+    console.print(f"{', '.join(sizes)}, {counted(found['classes'], 'class')}")
+    for key, noun in (("unlabelled_items", "unlabelled item"), ("gold_items", "gold label")):
+        if found[key]:
+            console.print(counted(found[key], noun))
+
+    per_item, workload = found["labels_per_item"], found["workload"]
+    section(f"Labels per item: {_spread(per_item)}", ("labels", "items", ""), _histogram(per_item, block))
+    section(
+        f"Labels per annotator: {_spread(workload)}; Gini {workload['gini']:.2f}",
+        ("labels", "annotators", ""),
+        _histogram(workload, block),
+    )
+    balance = sorted(found["class_balance"], key=lambda row: -row["labels"])
+    section(
+        "Class balance" + _abridged(balance, "commonest and rarest"),
+        ("class", "labels", "share"),
+        ((row["class"], f"{row['labels']:,}", f"{row['share']:.1%}") for row in _ends(balance)),
+    )
+    alpha = found["krippendorff_alpha"]
+    section(
+        "Krippendorff's alpha: undefined; it needs items with two labels, and two classes among them"
+        if alpha is None
+        else f"Krippendorff's alpha: {alpha:.3f} (1 is full agreement, 0 that of chance)"
+    )
+    section(f"Do annotators differ? {_verdict(found['annotators_differ'])}")
+
+    rated = [row for row in found["annotator_accuracy"] if row["accuracy"] is not None]
+    rated.sort(key=lambda row: -row["accuracy"])
+    unrated = found["annotators"] - len(rated)
+    basis = "against the gold labels" if found["gold_items"] == found["items"] else "estimated"
+    section(
+        f"Annotators' accuracy, {basis}{_abridged(rated, 'best and worst')}"
+        + (f". Unknown for {unrated:,} with no label that can be checked" if unrated else ""),
+        ("annotator", "labels", "accuracy", "95% interval"),
+        (
+            (
+                row["annotator"],
+                f"{row['labels']:,}",
+                f"{row['accuracy']:.0%}",
+                f"{row['low']:.0%} to {row['high']:.0%}",
+            )
+            for row in _ends(rated)
+        ),
+    )
+    section(f"Likely spammers: {listed(found['likely_spammers'], _ROWS) or 'none found'}")
+    section(
+        "Most disputed items" + ("" if found["disputed_items"] else ": none"),
+        ("item", "votes"),
+        (
+            (row["item"], ", ".join(f"{label} ({count})" for label, count in row["votes"].items()))
+            for row in found["disputed_items"]
+        ),
+    )
+
+
+def _printable(text: str, console: Console) -> str:
+    """Control characters would act on the terminal, and it may lack some letters."""
+    text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+
+def _spread(counts: dict[str, Any]) -> str:
+    return "min {min:,}, median {median:,.10g}, mean {mean:,.1f}, max {max:,}".format_map(counts)
+
+
+def _histogram(counts: dict[str, Any], block: str) -> Iterable[tuple[str, str, str]]:
+    tallest = max(part["count"] for part in counts["histogram"])
+    for part in counts["histogram"]:
+        span = f"{part['from']:,}" + (f" to {part['to']:,}" if part["to"] > part["from"] else "")
+        yield span, f"{part['count']:,}", block * -(-_BAR * part["count"] // tallest)
+
+
+def _ends(rows: list[Any]) -> list[Any]:
+    return rows if len(rows) <= _ROWS else rows[: _ROWS // 2] + rows[-_ROWS // 2 :]
+
+
+def _abridged(rows: list[Any], ends: str) -> str:
+    return f" (the {_ROWS // 2} {ends}; --json has all)" if len(rows) > _ROWS else ""
+
+
+def _verdict(test: dict[str, Any] | None) -> str:
+    if test is None:
+        return "Cannot be tested, as no item has two different labels."
+    reliability = test["reliability_p_value"]
+    figures = (
+        f"p = {test['p_value']:.2g} from {test['permutations']:,} permutations "
+        f"(reliability {'not testable' if reliability is None else f'{reliability:.2g}'}, "
+        f"class preference {test['preference_p_value']:.2g})"
+    )
+    if test["p_value"] <= _LEVEL:
+        return f"Yes: {figures}. Methods that model annotators have something to learn."
+    return f"No evidence of it: {figures}. Modelling annotators may well gain nothing."

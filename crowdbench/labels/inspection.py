@@ -1,0 +1,125 @@
+"""A crowd's size, agreement and annotators, as plain data."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from crowdbench.annotations import Ints, gini
+from crowdbench.data.readers import Crowd, ReadOptions, Source
+from crowdbench.errors import InputError
+from crowdbench.labels.accuracy import estimate_accuracies
+from crowdbench.labels.agreement import krippendorff_alpha, most_disputed
+from crowdbench.labels.permutation import annotators_differ
+from crowdbench.labels.sources import as_crowd, dataset_crowd, names_a_dataset
+from crowdbench.seeds import stream
+
+_DISPUTED_ITEMS = 10
+_BINS = 10
+
+
+def inspect_crowd(
+    source: Source | Crowd,
+    *,
+    truth: Source | None = None,
+    seed: int = 0,
+    permutations: int = 999,
+    case: str | None = None,
+    data_dir: str | Path | None = None,
+    **options: Unpack[ReadOptions],
+) -> dict[str, Any]:
+    """Describe a crowd; the result is what `crowdbench inspect --json` prints.
+
+    `source` may also be the name of a data set, whose true labels then serve as gold; `case` and
+    `seed` choose a simulated crowd. Gold labels, from the export or from `truth`, inform the
+    annotators' accuracies only. A value that the labels do not determine is None. `options` are
+    those of `read_crowd`.
+    """
+    if permutations < 99:
+        raise InputError("--permutations must be at least 99, or the test could hardly reach the 5% level.")
+    if names_a_dataset(source):
+        source = dataset_crowd(str(source), case, seed, data_dir)
+    elif case is not None:
+        raise InputError("--case chooses the simulated crowd of a data set, and does not apply to a file.")
+    crowd = as_crowd(source, truth, options)
+    annotations = crowd.annotations
+    if not len(annotations):
+        raise InputError("The crowd has no labels.")
+    per_item, workloads = annotations.labels_per_item(), annotations.workloads()
+    per_class = np.bincount(annotations.labels, minlength=annotations.num_classes)
+    differences = annotators_differ(annotations, permutations, stream(seed, "permutations"))
+    accuracies = estimate_accuracies(annotations, crowd.gold, stream(seed, "accuracies"))
+    return {
+        "items": annotations.num_items,
+        "annotators": annotations.num_annotators,
+        "annotations": len(annotations),
+        "classes": annotations.num_classes,
+        "unlabelled_items": int((per_item == 0).sum()),
+        "gold_items": 0 if crowd.gold is None else int((crowd.gold >= 0).sum()),
+        "labels_per_item": _distribution(per_item),
+        "workload": {**_distribution(workloads), "gini": gini(workloads)},
+        "class_balance": [
+            {"class": name, "labels": int(count), "share": float(count / len(annotations))}
+            for name, count in zip(crowd.class_names, per_class, strict=True)
+        ],
+        "krippendorff_alpha": krippendorff_alpha(annotations),
+        "annotators_differ": None
+        if differences is None
+        else {**asdict(differences), "permutations": permutations},
+        "annotator_accuracy": [
+            {
+                "annotator": name,
+                "labels": int(workloads[place]),
+                "accuracy": _rounded(accuracies.estimate[place]),
+                "low": _rounded(accuracies.low[place]),
+                "high": _rounded(accuracies.high[place]),
+                "chance": _rounded(accuracies.chance[place]),
+            }
+            for place, name in enumerate(crowd.annotator_ids)
+        ],
+        "likely_spammers": [crowd.annotator_ids[place] for place in accuracies.likely_spammers()],
+        "disputed_items": _disputed(crowd),
+    }
+
+
+def _rounded(value: float) -> float | None:
+    return None if np.isnan(value) else round(float(value), 4)
+
+
+def _distribution(counts: Ints) -> dict[str, Any]:
+    """Summary and histogram of whole numbers; a bin includes both `from` and `to`."""
+    least, most = int(counts.min()), int(counts.max())
+    width = (most - least) // _BINS + 1
+    return {
+        "min": least,
+        "median": float(np.median(counts)),
+        "mean": float(counts.mean()),
+        "max": most,
+        "histogram": [
+            {
+                "from": least + place * width,
+                "to": min(least + (place + 1) * width - 1, most),
+                "count": int(count),
+            }
+            for place, count in enumerate(np.bincount((counts - least) // width))
+        ],
+    }
+
+
+def _disputed(crowd: Crowd) -> list[dict[str, Any]]:
+    items, disagreements = most_disputed(crowd.annotations, _DISPUTED_ITEMS)
+    return [
+        {
+            "item": crowd.item_ids[item],
+            "disagreement": _rounded(disagreement),
+            "votes": {
+                crowd.class_names[label]: int(votes[label])
+                for label in np.argsort(-votes, kind="stable")
+                if votes[label]
+            },
+        }
+        for item, disagreement, votes in zip(
+            items, disagreements, crowd.annotations.select(items).vote_counts(), strict=True
+        )
+    ]

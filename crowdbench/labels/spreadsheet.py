@@ -1,0 +1,35 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from crowdbench.files import write_atomically
+
+_FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
+_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def write_csv(frame: pd.DataFrame, path: Path | None = None) -> None:
+    """Write UTF-8 CSV to `path`, or to standard output, with floats rounded to four decimals.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove.
+    """
+    safe = frame.round(4).map(_as_text).rename(columns=_as_text)
+    content = safe.to_csv(index=False, lineterminator="\n").encode()
+    if path is None:
+        # As bytes, since a redirected stream on Windows cannot encode every name.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:
+        with write_atomically(path) as file:
+            file.write(content)
