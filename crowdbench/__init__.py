@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crowdbench.optimizers import Optimizer as Optimizer
     from crowdbench.report.page import write_report as write_report
     from crowdbench.report.tables import make_table as make_table
+    from crowdbench.run.execution import Execution as Execution
     from crowdbench.run.grid import Grid as Grid
     from crowdbench.run.runner import run_grid as run_grid
     from crowdbench.run.sweep import run_sweep as run_sweep
@@ -43,6 +44,7 @@ _EXPORTS = {
     "DataSettings": "settings",
     "Dataset": "data.source",
     "DatasetSource": "data.source",
+    "Execution": "run.execution",
     "Grid": "run.grid",
     "InputError": "errors",
     "LossMethod": "method",

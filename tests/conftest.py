@@ -54,3 +54,12 @@ def cli(capsys):
         return SimpleNamespace(status=stop.value.code, out=captured.out, err=captured.err)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(request, monkeypatch):
+    """Only the download tests fetch anything, and they bring their own server."""
+    if request.path.name != "test_download.py":
+        monkeypatch.setattr(
+            "crowdbench.data.download._download", lambda remote: pytest.fail("tried to download")
+        )

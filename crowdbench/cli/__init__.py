@@ -26,7 +26,8 @@ COMMANDS = (
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"crowdbench.cli.{_name}").command)
+    # A submodule named `list` would hide the built-in here.
+    app.command(_name)(import_module(f"crowdbench.cli.{'listing' if _name == 'list' else _name}").command)
 
 
 def _print_version(wanted: bool) -> None:

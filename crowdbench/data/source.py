@@ -49,6 +49,8 @@ class Dataset:
 class DatasetSource(ABC):
     """Describes a data set without loading it. Register a subclass in the group `crowdbench.datasets`."""
 
+    name: str = ""
+    """Its folder among the results, when it is passed as an object. A registered one has its entry point's."""
     title: str = ""
     """The name in tables."""
     note: str = ""

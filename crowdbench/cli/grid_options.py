@@ -1,0 +1,124 @@
+"""The flags that `run`, `sweep` and `tune` share, and the end that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from crowdbench.cli.options import parse_assignments
+from crowdbench.errors import plain
+
+if TYPE_CHECKING:
+    from crowdbench.data.source import DatasetSource
+    from crowdbench.run.execution import Execution
+    from crowdbench.run.grid import Grid
+    from crowdbench.run.plan import Run
+    from crowdbench.store import Result
+
+GridFile = Annotated[
+    Path | None, typer.Argument(metavar="[GRID.toml]", help="A grid file; flags override it.")
+]
+
+
+def _what(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="What to run", **more)
+
+
+def _how(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Where and how", **more)
+
+
+@dataclass(frozen=True)
+class GridOptions:
+    methods: Annotated[str | None, _what("paper (default), all, names, or path.py:Class.", metavar="A,B")] = (
+        None
+    )
+    datasets: Annotated[str | None, _what("Data sets; digits by default.", metavar="A,B")] = None
+    cases: Annotated[str | None, _what("Noise cases, or TOML files of your own.", metavar="A,B")] = None
+    seeds: Annotated[int | None, _what("Run seeds 0 to N-1; 3 by default.", metavar="N")] = None
+    preset: Annotated[str | None, _what("cpu or paper; paper by default if there is a GPU.")] = None
+    epochs: Annotated[int | None, _what("Short for --set train.epochs=N.", metavar="N")] = None
+    backbone: Annotated[str | None, _what("mlp, cnn, resnet18, resnet34 or a timm name.")] = None
+    settings: Annotated[
+        list[str] | None,
+        _what("A setting, such as ccc.groups=10. Repeatable.", "--set", metavar="NAME=VALUE"),
+    ] = None
+    folds: Annotated[
+        int | None, _what("Folds where runs are cross-validated; 5 by default.", metavar="N")
+    ] = None
+    tag: Annotated[str | None, _what("Keep these runs in tables of their own.")] = None
+
+    def grid(self, file: Path | None, own_data: "DatasetSource | None" = None) -> "Grid":
+        from crowdbench.run.grid import Grid
+
+        grid = Grid.from_toml(file) if file else Grid()
+        short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
+        given = {key: value for key, value in short.items() if value is not None}
+        given |= parse_assignments("--set", self.settings)
+
+        def others(table: dict[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in table.items() if plain(key) not in map(plain, given)}
+
+        names = ("methods", "datasets", "cases", "seeds", "preset", "folds", "tag")
+        grid = grid.replace(
+            settings=others(grid.settings) | given,
+            settings_for={place: others(table) for place, table in grid.settings_for.items()},
+            **{name: getattr(self, name) for name in names if getattr(self, name) is not None},
+        )
+        if own_data:
+            return grid.replace(datasets=[own_data, *(grid.datasets if self.datasets else ())])
+        return grid
+
+
+@dataclass(frozen=True)
+class ExecutionOptions:
+    out: Annotated[Path, _how("The results folder.")] = Path("results")
+    data_dir: Annotated[Path | None, _how("Where data sets are kept.", envvar="CROWDBENCH_DATA")] = None
+    jobs: Annotated[int | None, _how("Runs at once; by default one per core or GPU.", metavar="N")] = None
+    devices: Annotated[str, _how("cpu, mps or GPUs such as 0,1, used in turn.", metavar="A,B")] = ""
+    threads: Annotated[int | None, _how("Threads per run; by default cores / jobs.", metavar="N")] = None
+    dry_run: Annotated[
+        bool, _how("List the runs and estimate their time from a few real steps.", "--dry-run")
+    ] = False
+    force: Annotated[bool, _how("Train finished runs again.", "--force")] = False
+    shard: Annotated[str, _how("Take the I-th of N parts of the grid.", metavar="I/N")] = "1/1"
+    checkpoint_every: Annotated[float, _how("Fewest seconds between checkpoints; 0 is every epoch.")] = 10.0
+    launcher: Annotated[str, _how("local or slurm.")] = "local"
+    slurm: Annotated[list[str] | None, _how("A SLURM option. Repeatable.", metavar="NAME=VALUE")] = None
+
+    def execution(self) -> "Execution":
+        from crowdbench.run.execution import Execution
+        from crowdbench.settings import parse_settings
+
+        values = {name: value for name, value in vars(self).items() if name != "dry_run"}
+        values["devices"] = [name.strip() for name in self.devices.split(",") if name.strip()]
+        values["slurm"] = parse_assignments("--slurm", self.slurm)
+        return parse_settings(Execution, values, "option")
+
+
+def print_forecast(runs: "list[Run]", execution: "Execution") -> None:
+    from crowdbench.run.estimate import forecast
+
+    forecasts, at_once = forecast(runs, execution)
+    for one in forecasts:
+        state = "finished" if one.finished else "to train" if one.seconds is None else f"~{one.seconds:.1f} s"
+        print(f"{state:>11}  {one.spec.folder.as_posix()}")
+    times = [one.seconds for one in forecasts if not one.finished]
+    summary = f"{len(forecasts)} runs: {len(forecasts) - len(times)} finished, {len(times)} to train"
+    if known := [seconds for seconds in times if seconds is not None]:
+        total = timedelta(seconds=round(max(sum(known) / at_once, *known)))
+        summary += f", {'about' if len(known) == len(times) else 'over'} {total} with {at_once} at a time"
+    print(f"{summary}.")
+
+
+def exit_if_failed(results: "Sequence[Result]", out: Path) -> None:
+    if failed := [result for result in results if result.status == "failed"]:
+        typer.echo(
+            f"{len(failed)} of {len(results)} runs failed; the same command tries them again.", err=True
+        )
+        for result in failed[:10]:
+            typer.echo(f"  {out / result.spec.folder}: {result.error}", err=True)
+        raise typer.Exit(1)

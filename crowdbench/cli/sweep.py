@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdbench.cli.file_options import FileOptions
+from crowdbench.cli.grid_options import ExecutionOptions, GridOptions, exit_if_failed, print_forecast
+from crowdbench.cli.options import parse_value, with_option_groups
+
+AXIS_HELP = (
+    "annotations-per-annotator, labels-per-item, imbalance, a setting such as ccc.groups, or a grid file."
+)
+
+
+@with_option_groups
+def command(
+    axis: Annotated[str, typer.Argument(help=AXIS_HELP)],
+    values: Annotated[str | None, typer.Option(metavar="A,B", help="The named axes have defaults.")] = None,
+    *,
+    what: GridOptions,
+    files: FileOptions,
+    how: ExecutionOptions,
+) -> None:
+    """Run a grid along one axis, and end with a table and a figure."""
+    from_file = axis.endswith(".toml")
+    grid, execution = what.grid(Path(axis) if from_file else None, files.source()), how.execution()
+    grid = grid if from_file else grid.replace(axis=axis)
+    if values:
+        grid = grid.replace(values=[parse_value(value) for value in values.split(",") if value.strip()])
+
+    from crowdbench.report.sweeps import show_sweep
+    from crowdbench.run.sweep import plan_sweep, run_sweep
+
+    if how.dry_run:
+        return print_forecast(plan_sweep(grid)[1], execution)
+    sweep, results = run_sweep(grid, execution)
+    if any(result.status == "finished" for result in results):
+        for path in show_sweep(sweep, results, execution.out / "figures"):
+            typer.echo(f"Wrote {path}", err=True)
+    exit_if_failed(results, execution.out)

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdbench.cli.file_options import FileOptions
+from crowdbench.cli.grid_options import ExecutionOptions, GridFile, GridOptions, print_forecast
+from crowdbench.cli.options import with_option_groups
+from crowdbench.errors import InputError
+
+
+@with_option_groups
+def command(
+    file: GridFile = None,
+    trials: Annotated[
+        int, typer.Option(metavar="N", help="Settings tried per method, the defaults first.")
+    ] = 16,
+    write: Annotated[Path, typer.Option(help="The grid file to write, for `run`.")] = Path("tuned.toml"),
+    *,
+    what: GridOptions,
+    files: FileOptions,
+    how: ExecutionOptions,
+) -> None:
+    """Choose each method's settings on held-out crowd labels, with one budget for all."""
+    grid, execution = what.grid(file, files.source()), how.execution()
+    if write.is_dir() or (file and write.exists() and write.samefile(file)):
+        raise InputError(f"--write needs a file of its own, which {write} is not.")
+
+    from crowdbench.run.plan import Planner
+    from crowdbench.run.tuning import (
+        TuningIncomplete,
+        plan_trials,
+        trial_execution,
+        trial_runs,
+        tune,
+        write_grid,
+    )
+
+    if how.dry_run:
+        return print_forecast(trial_runs(plan_trials(Planner(grid), trials)), trial_execution(execution))
+    try:
+        tuned, choices = tune(grid, execution, trials=trials)
+    except TuningIncomplete as error:
+        typer.echo(f"No grid was written. {error}", err=True)
+        raise typer.Exit(1) from None
+    budget = f"{trials} trials per method, each scored over {grid.folds} folds of held-out crowd labels"
+    write_grid(tuned, write, f"Written by `crowdbench tune`: {budget}.")
+
+    print(f"Agreement in percent, default -> tuned ({budget}). The choice flatters the second figure.")
+    for choice in choices:
+        default = "diverged" if choice.default_agreement is None else f"{100 * choice.default_agreement:.2f}"
+        chosen = ", ".join(f"{key.partition('.')[2]}={value}" for key, value in choice.settings.items())
+        name = f"{choice.dataset} {choice.case} {choice.method}"
+        print(f"{name:<32} {default} -> {100 * choice.agreement:.2f}  {chosen or 'the defaults'}")
+    again = ", with the same flags for your data" if files.source() else ""
+    typer.echo(f"Wrote {write}. Next: crowdbench run {write}{again}", err=True)

@@ -1,0 +1,68 @@
+"""Plain-text lists of what a grid can name."""
+
+import inspect
+import json
+from collections.abc import Sequence
+from typing import Literal, get_args, get_origin
+
+from crowdbench.data.cases import builtin_cases
+from crowdbench.errors import plain
+from crowdbench.registry import BrokenPlugin, dataset_names, load_dataset_source, load_method, method_names
+from crowdbench.run.resolve import SHARED
+from crowdbench.settings import Group
+from crowdbench.spec import PAPER_METHODS
+
+
+def _section(title: str, rows: Sequence[tuple[str, str]]) -> str:
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join([title, *(f"  {name:<{width}}  {text}".rstrip() for name, text in rows)])
+
+
+def _method_row(name: str) -> tuple[str, str]:
+    try:
+        text = inspect.cleandoc(load_method(name).cls.__doc__ or "").partition("\n")[0]
+    except BrokenPlugin as error:
+        text = str(error)
+    return name + ("*" if name in PAPER_METHODS else ""), text
+
+
+def _dataset_row(name: str) -> tuple[str, str]:
+    try:
+        source = load_dataset_source(name)
+    except BrokenPlugin as error:
+        return name, str(error)
+    inputs, crowd = (
+        "images" if source.images else "features",
+        "a real crowd" if source.real_crowd else "simulated crowds",
+    )
+    return name, f"{source.title or name}: {inputs}, {crowd}"
+
+
+def _group(group: Group) -> str:
+    return " ".join(json.dumps(value).strip('"') for value in group.model_dump(exclude_none=True).values())
+
+
+def describe_all() -> str:
+    cases = [(name, "; ".join(map(_group, groups))) for name, groups in builtin_cases().items()]
+    return "\n\n".join(
+        [
+            _section("Methods (* the paper's seven)", [_method_row(name) for name in method_names()]),
+            _section("Data sets", [_dataset_row(name) for name in dataset_names()]),
+            _section("Cases", cases),
+            "Settings: crowdbench list METHOD, train, data or crowd",
+        ]
+    )
+
+
+def describe_settings(scope: str) -> str:
+    if plain(scope) in SHARED:
+        scope, model = plain(scope), SHARED[plain(scope)]
+    else:
+        method = load_method(scope)
+        scope, model = method.name, method.cls.Config
+    rows = []
+    for name, field in model.model_fields.items():
+        options = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        text = "; ".join(filter(None, [" | ".join(map(str, options)), field.description]))
+        rows.append((f"{scope}.{name} = {'none' if field.default is None else field.default}", text))
+    return _section(f"Settings of {scope}, before any preset" if rows else f"{scope} has no settings.", rows)

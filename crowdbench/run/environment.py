@@ -1,0 +1,51 @@
+"""The hardware and software that runs use."""
+
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from crowdbench.errors import InputError
+from crowdbench.store import Environment
+
+
+def available_devices() -> list[str]:
+    """The GPUs if there are any; otherwise the CPU."""
+    if torch.cuda.is_available():
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["mps"] if torch.backends.mps.is_available() else ["cpu"]
+
+
+def check_device(name: str) -> str:
+    """The device's full name; a bare number means that GPU."""
+    full = f"cuda:{name}" if name.isdigit() else {"cuda": "cuda:0"}.get(name, name)
+    usable = sorted({"cpu", *available_devices()})
+    if full not in usable:
+        raise InputError(f"There is no device '{name}' here. Choose from: {', '.join(usable)}.")
+    return full
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine()) + (
+        " (MPS)" if device.type == "mps" else ""
+    )
+
+
+def describe_environment(device: torch.device) -> Environment:
+    versions = {name: version(name) for name in ("crowdbench", "torch", "numpy", "scikit-learn")}
+    return Environment(
+        hardware=_hardware(device),
+        threads=torch.get_num_threads(),
+        versions=versions | {"python": platform.python_version()},
+    )

@@ -1,0 +1,83 @@
+"""A dry run: what a grid would train, and about how long that would take."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import torch
+
+from crowdbench.batches import Inputs
+from crowdbench.data.crowds import Split, draw_split
+from crowdbench.data.prepare import load_prepared
+from crowdbench.errors import InputError
+from crowdbench.run.execution import Execution
+from crowdbench.run.local import allot
+from crowdbench.run.one_run import Job, start_training
+from crowdbench.run.plan import Run
+from crowdbench.run.runner import finished_results, make_jobs, own_share
+from crowdbench.spec import RunSpec
+
+LONG_ENOUGH = 0.2
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    spec: RunSpec
+    finished: bool
+    seconds: float | None
+    """None if the run is finished or could not be timed."""
+
+
+def _time_run(job: Job, device: torch.device) -> float:
+    """Scale up real epochs on as few items as can be timed. They are last epochs, so CCC is past its warm-up."""
+    spec, data = job.spec, load_prepared(job.data)
+    whole = draw_split(spec, data)
+    inputs = Inputs(data.train_inputs, device, data.scaling.mean, data.scaling.std)
+    scored = len(whole.held_items) + (0 if data.test_inputs is None or spec.fold else len(data.test_inputs))
+    count = spec.training.batch_size
+    while True:
+        part = Split(whole.annotations, whole.train_items[:count], whole.held_items)
+        training = start_training(spec, job.method, data, part, inputs)
+        if count == spec.training.batch_size:
+            training.run_epoch(0)  # The first step pays for one-off set-up.
+        start = time.perf_counter()
+        training.run_epoch(spec.train.epochs - 1)
+        trained = time.perf_counter()
+        if trained - start > LONG_ENOUGH or count >= len(whole.train_items):
+            training.predict(inputs, part.train_items)
+            epoch = (trained - start) * len(whole.train_items) + (time.perf_counter() - trained) * scored
+            return epoch / len(part.train_items) * spec.train.epochs
+        count *= 4
+
+
+def forecast(runs: list[Run], execution: Execution) -> tuple[list[Forecast], int]:
+    """A forecast for each run, and how many would train at once. Writes no results."""
+    runs = own_share(runs, execution)
+    finished = finished_results(runs, execution)
+    if execution.launcher != "local":
+        execution = execution.model_copy(update={"devices": ()})
+    places, threads = allot(execution, [run.spec for run in runs])
+
+    def workload(spec: RunSpec) -> object:
+        return spec.dataset, spec.data, spec.crowd, spec.training, spec.method
+
+    alike = {workload(run.spec): run for run in runs if run.spec.id not in finished}
+    seconds, before = {}, torch.get_num_threads()
+    try:
+        jobs = make_jobs(list(alike.values()), execution)
+        torch.set_num_threads(threads)
+        for job in jobs:
+            try:
+                seconds[workload(job.spec)] = _time_run(job, torch.device(places[0]))
+            except Exception as error:
+                log.warning("%s would fail: %s: %s", job.spec.name, type(error).__name__, error)
+    except InputError as error:
+        log.warning("Cannot time the runs: %s", error)
+    finally:
+        torch.set_num_threads(before)
+    done = [run.spec.id in finished for run in runs]
+    return [
+        Forecast(run.spec, is_done, None if is_done else seconds.get(workload(run.spec)))
+        for run, is_done in zip(runs, done, strict=True)
+    ], len(places)

@@ -1,0 +1,87 @@
+"""What the user asks for: methods × data sets × cases × seeds, and settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, field_validator
+
+from crowdbench.data.source import DatasetSource
+from crowdbench.errors import InputError
+from crowdbench.files import read_toml
+from crowdbench.settings import Settings, parse_settings
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads `ccc.groups = 10` as a nested table; this gives the dotted names back."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+class Grid(Settings):
+    """A set of runs. A TOML grid file has the same fields.
+
+    Attributes:
+        methods: registered names, `path.py:Class`, `paper` (the seven) or `all`.
+        datasets: registered names, or `DatasetSource` objects.
+        cases: names of noise cases, or TOML files of them. A real crowd always has the one case `real`.
+        seeds: runs take seeds 0 to `seeds - 1`.
+        preset: `cpu` or `paper`; unset, `paper` if there is a GPU.
+        settings: by dotted name, such as `train.epochs`, `ccc.groups` or `ccc.train.lr`.
+        settings_for: further settings for one `dataset` or `dataset/case`.
+        define_cases: cases of your own, by name.
+        folds: of cross-validation, for data without a test set and for tuning.
+        tag: keeps these runs in tables of their own.
+        axis, values: what `sweep` varies.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    methods: tuple[str, ...] = Field(("paper",), min_length=1)
+    datasets: tuple[str | DatasetSource, ...] = Field(("digits",), min_length=1)
+    cases: tuple[str, ...] = ()
+    seeds: int = Field(3, gt=0, le=10_000)
+    preset: str | None = None
+    settings: dict[str, Any] = {}
+    settings_for: dict[str, dict[str, Any]] = {}
+    define_cases: dict[str, Any] = {}
+    folds: int = Field(5, ge=2)
+    tag: str = ""
+    axis: str | None = None
+    values: tuple[bool | int | float | str, ...] = ()
+
+    @field_validator("methods", "datasets", "cases", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [name.strip() for name in value.split(",") if name.strip()]
+        return [value] if isinstance(value, DatasetSource) else value
+
+    @field_validator("settings")
+    @classmethod
+    def _dotted(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return _flatten(table)
+
+    @field_validator("settings_for")
+    @classmethod
+    def _dotted_each(cls, tables: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {place: _flatten(table) for place, table in tables.items()}
+
+    @classmethod
+    def from_toml(cls, path: str | Path) -> Self:
+        """Read a grid file. Paths in it are relative to the file."""
+        path = Path(path)
+        try:
+            grid = parse_settings(cls, read_toml(path), "grid")
+        except InputError as error:
+            raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
+        return grid.replace(
+            methods=[str(path.parent / name) if ".py:" in name else name for name in grid.methods],
+            cases=[str(path.parent / name) if name.endswith(".toml") else name for name in grid.cases],
+        )
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with these fields changed."""
+        return parse_settings(type(self), dict(self) | fields, "grid")

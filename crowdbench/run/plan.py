@@ -1,0 +1,177 @@
+"""Expands a grid into validated runs, without touching the data or the results."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from crowdbench.data.cases import PAPER_CASES, Cases, builtin_cases, parse_cases
+from crowdbench.data.source import DatasetSource
+from crowdbench.errors import InputError, match_name, plain
+from crowdbench.files import read_toml
+from crowdbench.presets import PRESETS
+from crowdbench.registry import Method, dataset_names, load_all_methods, load_dataset_source, load_method
+from crowdbench.run.environment import available_devices
+from crowdbench.run.grid import Grid
+from crowdbench.run.resolve import canonical_name, resolve
+from crowdbench.spec import PAPER_METHODS, REAL, Display, RunSpec
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: RunSpec
+    method: Method
+    source: DatasetSource
+
+    def changed(self, **fields: Any) -> "Run":
+        if fields.get("fold") and self.spec.data.inputs == "prepared":
+            raise InputError("Prepared features repeat each image, so they cannot be cross-validated.")
+        return replace(self, spec=RunSpec(**self.spec.model_dump() | fields))
+
+
+def _methods(names: tuple[str, ...]) -> list[Method]:
+    found: dict[str, Method] = {}
+    for name in names:
+        group = PAPER_METHODS if plain(name) == "paper" else [name]
+        for method in load_all_methods() if plain(name) == "all" else map(load_method, group):
+            if found.setdefault(method.name, method).reference != method.reference:
+                raise InputError(f"Two files define a method named {method.name}. Rename one of the classes.")
+    return list(found.values())
+
+
+def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:
+    sources = {}
+    for dataset in datasets:
+        if isinstance(dataset, str):
+            sources[match_name(dataset, dataset_names(), "data set")] = load_dataset_source(dataset)
+        else:
+            sources[dataset.name or type(dataset).__name__.lower()] = dataset
+    return sources
+
+
+def _cases(grid: Grid) -> Cases:
+    own = parse_cases(grid.define_cases)
+    known, chosen = builtin_cases() | own, Cases()
+    for name in grid.cases or own or PAPER_CASES:
+        if name.endswith(".toml"):
+            chosen |= parse_cases(read_toml(Path(name)))
+        elif (name := match_name(name, [*known, REAL], "case")) != REAL:
+            chosen[name] = known[name]
+    for name, groups in builtin_cases().items():
+        if any(plain(mine) == plain(name) and chosen[mine] != groups for mine in chosen):
+            raise InputError(f"{name} is a built-in case. Give your own definition another name.")
+    return chosen
+
+
+class Planner:
+    """Checks a grid's names once, then expands it under any further settings."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.methods, self.sources, self.cases = _methods(grid.methods), _sources(grid.datasets), _cases(grid)
+        self.settings = self.canonical(grid.settings)
+        self.settings_for = {
+            self._place(place): self.canonical(table) for place, table in grid.settings_for.items()
+        }
+        if grid.preset:
+            self.preset = match_name(grid.preset, PRESETS, "preset")
+            log.info("Preset: %s.", self.preset)
+        else:
+            self.preset = "cpu" if available_devices() == ["cpu"] else "paper"
+            log.info(
+                "Preset: %s, since %s GPU was found.", self.preset, "no" if self.preset == "cpu" else "a"
+            )
+        self._methods_for = {name: list(self._usable(name, source)) for name, source in self.sources.items()}
+        scopes = {"train", "data", "crowd", *(method.name for method in self.methods)}
+        for key in self.settings:
+            if (scope := key.partition(".")[0]) not in scopes:
+                log.warning("%s has no effect: %s is not among the methods.", key, scope)
+
+    def canonical(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """With exact names. TOML has no null, so the text `none` unsets a setting."""
+        return {canonical_name(key, self.methods): None if v == "none" else v for key, v in settings.items()}
+
+    def _place(self, place: str) -> tuple[str, str]:
+        dataset, _, case = place.partition("/")
+        dataset = match_name(
+            dataset, dict.fromkeys([*self.sources, *dataset_names()]), "data set in settings_for"
+        )
+        return dataset, case and match_name(
+            case, {REAL: (), **builtin_cases(), **self.cases}, "case in settings_for"
+        )
+
+    def _usable(self, dataset: str, source: DatasetSource) -> Iterator[Method]:
+        if not source.real_crowd and not self.cases:
+            raise InputError(
+                f"{dataset} has no real crowd. Choose from the cases {', '.join(builtin_cases())}."
+            )
+        if not source.real_crowd and not source.has_true_labels:
+            raise InputError(f"{dataset} has neither a crowd nor the true labels to simulate one.")
+        for method in self.methods:
+            if method.cls.role == "method" or source.has_true_labels:
+                yield method
+            elif len(self.methods) == 1:
+                raise InputError(
+                    f"{method.name} needs the true label of every training item, which {dataset} lacks."
+                )
+            else:
+                log.warning("Left out %s: %s lacks true labels for its training items.", method.name, dataset)
+
+    def columns(self) -> Iterator[tuple[str, str, Method]]:
+        """Every (data set, case, method) of the grid."""
+        for dataset, source in self.sources.items():
+            for case in [REAL] if source.real_crowd else self.cases:
+                for method in self._methods_for[dataset]:
+                    yield dataset, case, method
+
+    def chosen(self, dataset: str, case: str) -> dict[str, Any]:
+        """The grid's settings for one column."""
+        places = self.settings_for
+        return self.settings | places.get((dataset, ""), {}) | places.get((dataset, case), {})
+
+    def run(self, dataset: str, case: str, method: Method, extra: Mapping[str, Any]) -> Run:
+        """The run at seed 0. `extra` has canonical names and overrides the grid's settings."""
+        source, chosen = self.sources[dataset], self.chosen(dataset, case) | dict(extra)
+        resolved = resolve(self.preset, dataset, source, method, chosen)
+        unchanged = resolve(self.preset, dataset, source, method, {}).by_name(method.name)
+        changed = {
+            key: value
+            for key, value in resolved.by_name(method.name).items()
+            if key in chosen and (key not in unchanged or value != unchanged[key])
+        }
+        spec = RunSpec(
+            dataset=dataset,
+            data_identity=source.identity(),
+            case=case,
+            groups=self.cases.get(case, ()),
+            method=method.name,
+            method_version=method.version,
+            seed=0,
+            tag=self.grid.tag,
+            display=Display(
+                preset=self.preset,
+                method_title=method.title,
+                dataset_title=source.title or dataset,
+                role=method.cls.role,
+                changed=changed,
+                dataset_note=source.note,
+            ),
+            **vars(resolved),
+        )
+        return Run(spec, method, source)
+
+    def folds(self) -> list[tuple[int, int]]:
+        return [(index, self.grid.folds) for index in range(self.grid.folds)]
+
+    def runs(self, extra: Mapping[str, Any] | None = None) -> list[Run]:
+        """Seed by seed, so that a grid stopped halfway has whole tables of fewer seeds."""
+        firsts = [self.run(*column, extra or {}) for column in self.columns()]
+        return [
+            first.changed(seed=seed, fold=fold)
+            for seed in range(self.grid.seeds)
+            for first in firsts
+            for fold in ([None] if first.source.has_test_set else self.folds())
+        ]

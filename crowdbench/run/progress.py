@@ -1,0 +1,76 @@
+"""Progress on standard error: live bars on a terminal, and a line per run in a log."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from crowdbench.spec import RunSpec
+from crowdbench.store import Result
+
+log = logging.getLogger(__name__)
+
+
+class GridProgress:
+    def __init__(self, specs: Sequence[RunSpec]) -> None:
+        console = Console(stderr=True)
+        self._live = console.is_terminal and log.isEnabledFor(logging.INFO)
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+            speed_estimate_period=3600,
+            disable=not self._live,
+        )
+        self._count, self._ended = len(specs), 0
+        self._overall = self._bars.add_task(
+            f"0/{len(specs)} runs", total=sum(spec.train.epochs for spec in specs)
+        )
+        self._running: dict[str, tuple[TaskID, int]] = {}
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._bars.stop()
+
+    def epochs_done(self, spec: RunSpec, epochs: int) -> None:
+        bar, before = self._running.get(spec.id) or (
+            self._bars.add_task(spec.name, total=spec.train.epochs),
+            0,
+        )
+        self._running[spec.id] = bar, epochs
+        for task in (bar, self._overall):
+            self._bars.advance(task, epochs - before)
+
+    def ended(self, result: Result) -> None:
+        spec = result.spec
+        self.epochs_done(spec, spec.train.epochs)
+        self._bars.remove_task(self._running.pop(spec.id)[0])
+        self._ended += 1
+        self._bars.update(self._overall, description=f"{self._ended}/{self._count} runs")
+        if result.status == "failed":
+            log.error("Failed: %s: %s", spec.name, result.error)
+        elif not self._live:
+            overall = self._bars.tasks[0]
+            seconds = (overall.elapsed or 0) * (overall.remaining or 0) / overall.completed
+            left = timedelta(seconds=round(seconds))
+            log.info(
+                "[%d/%d] %s (%.1f s), about %s left",
+                self._ended,
+                self._count,
+                spec.name,
+                result.train_seconds,
+                left,
+            )

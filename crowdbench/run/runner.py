@@ -1,0 +1,98 @@
+"""Carries out a grid: skips what is finished, prepares the data once, and launches the rest."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from crowdbench.data.crowds import draw_split
+from crowdbench.data.prepare import load_prepared, prepare
+from crowdbench.errors import InputError
+from crowdbench.files import data_folder
+from crowdbench.run.execution import Execution
+from crowdbench.run.grid import Grid
+from crowdbench.run.local import allot, launch_local
+from crowdbench.run.one_run import Job
+from crowdbench.run.plan import Planner, Run
+from crowdbench.store import RESULT, Result, load_result
+
+log = logging.getLogger(__name__)
+
+
+def make_jobs(runs: Sequence[Run], execution: Execution) -> list[Job]:
+    """Prepare each data set, and draw each column's crowd once, so that mistakes show before any training."""
+    folders: dict[object, Path] = {}
+    checked, jobs = set(), []
+    for run in runs:
+        spec, flat = run.spec, run.spec.train.backbone == "mlp"
+        if (key := (spec.dataset, spec.data_identity, spec.data, flat)) not in folders:
+            dataset = run.source.load(data_folder(execution.data_dir), spec.data)
+            if len(dataset.class_names) < 2:
+                raise InputError(f"{spec.dataset} has one class only, so there is nothing to learn.")
+            folders[key] = prepare(dataset, spec.data, flat=flat).resolve()
+        if spec.column_id not in checked:
+            checked.add(spec.column_id)
+            most = draw_split(spec, load_prepared(folders[key])).annotations.labels_per_item().max()
+            if most < (wanted := spec.crowd.labels_per_item or 0):
+                raise InputError(
+                    f"No item of {spec.dataset} has over {most} labels, so it cannot be thinned to {wanted}."
+                )
+        jobs.append(
+            Job(spec, run.method.reference, folders[key], execution.out.resolve(), execution.checkpoint_every)
+        )
+    return jobs
+
+
+def own_share(runs: Sequence[Run], execution: Execution) -> list[Run]:
+    """The shard's runs, once each. Dealt out in order of method, so that each shard has slow and quick ones."""
+    unique = list({run.spec.id: run for run in runs}.values())
+    index, count = execution.shard
+    ours = {
+        run.spec.id
+        for run in sorted(unique, key=lambda run: (run.spec.method, run.spec.id))[index - 1 :: count]
+    }
+    return [run for run in unique if run.spec.id in ours]
+
+
+def finished_results(runs: Sequence[Run], execution: Execution) -> dict[str, Result]:
+    """The stored results that need not be trained again, by identity."""
+    finished = {}
+    for run in [] if execution.force else runs:
+        if (result := load_result(execution.out, run.spec)) is None:
+            if (path := execution.out / run.spec.folder / RESULT).exists():
+                log.warning("%s is damaged, so its run is trained again.", path)
+        elif result.status == "finished":
+            finished[result.id] = result
+    return finished
+
+
+def execute(runs: Sequence[Run], execution: Execution) -> list[Result]:
+    """The outcomes of the shard's runs, in their order."""
+    runs = own_share(runs, execution)
+    if execution.out.exists() and not execution.out.is_dir():
+        raise InputError(f"{execution.out} is a file, not a folder for results.")
+    allotted = allot(execution, [run.spec for run in runs]) if execution.launcher == "local" else None
+    results = finished_results(runs, execution)
+    pending = [run for run in runs if run.spec.id not in results]
+    log.info("%d runs: %d finished, %d to train.", len(runs), len(results), len(pending))
+    if pending:
+        jobs = make_jobs(pending, execution)
+        execution.out.mkdir(parents=True, exist_ok=True)
+        if allotted:
+            ended = launch_local(jobs, *allotted, force=execution.force)
+        else:
+            from crowdbench.run.slurm import launch_slurm
+
+            ended = launch_slurm(jobs, execution)
+        results |= {result.id: result for result in ended}
+    return [results[run.spec.id] for run in runs if run.spec.id in results]
+
+
+def plan_grid(grid: Grid) -> list[Run]:
+    if grid.axis:
+        raise InputError(f"This grid sweeps {grid.axis}. Run it with `crowdbench sweep`.")
+    return Planner(grid).runs()
+
+
+def run_grid(grid: Grid, execution: Execution | None = None) -> list[Result]:
+    """Train the grid's missing runs, and return all its results. A failed run is a result too."""
+    return execute(plan_grid(grid), execution or Execution())

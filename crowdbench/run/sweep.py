@@ -1,0 +1,67 @@
+"""Sweeps: ordinary runs along one axis, and a list of which they are."""
+
+from typing import Any
+
+from crowdbench.errors import InputError, match_name
+from crowdbench.run.execution import Execution
+from crowdbench.run.grid import Grid
+from crowdbench.run.plan import Planner, Run
+from crowdbench.run.resolve import SHARED
+from crowdbench.run.runner import execute
+from crowdbench.store import Result, Sweep, SweepPoint, save_sweep
+
+AXES = {
+    "annotations-per-annotator": "crowd.annotations_per_annotator",
+    "labels-per-item": "crowd.labels_per_item",
+    "imbalance": "crowd.imbalance",
+}
+DEFAULT_VALUES: dict[str, tuple[Any, ...]] = {
+    "annotations-per-annotator": (10, 40, 160, 640),
+    "labels-per-item": (1, 3, 5, 7, 9),
+    "imbalance": (0, 0.25, 1, 2, 4),
+    "ccc.groups": (5, 30, 100, 250),
+    "ccc.grouping": (True, False),
+    "ccc.meta_source": ("other", "own"),
+}
+THINNED_VALUES = (1, 2, 3)
+
+
+def plan_sweep(grid: Grid) -> tuple[Sweep, list[Run]]:
+    if not grid.axis:
+        raise InputError(f"Name the axis: {', '.join(AXES)}, or a setting such as ccc.groups.")
+    planner = Planner(grid if grid.cases or grid.define_cases else grid.replace(cases="IND-I"))
+    named = grid.axis if "." in grid.axis else AXES[match_name(grid.axis, AXES, "axis (or dotted setting)")]
+    (setting,) = planner.canonical({named: None})
+    axis = {key: name for name, key in AXES.items()}.get(setting, setting)
+    if (scope := setting.partition(".")[0]) not in [*SHARED, *(method.name for method in planner.methods)]:
+        raise InputError(f"To sweep {axis}, {scope} must be among the methods.")
+    thinned = axis == "labels-per-item" and any(source.real_crowd for source in planner.sources.values())
+    values = grid.values or (THINNED_VALUES if thinned else DEFAULT_VALUES.get(axis))
+    if not values:
+        raise InputError(f"{axis} has no default values. Give them with --values a,b,c.")
+
+    at_value = {value: planner.runs({setting: value}) for value in values}
+    runs = sorted((run for runs in at_value.values() for run in runs), key=lambda run: run.spec.seed)
+    sweep = Sweep(
+        axis=axis,
+        points=[
+            SweepPoint(value=value, runs=[run.spec.id for run in runs]) for value, runs in at_value.items()
+        ],
+        shared=sorted({run.spec.id for run in planner.runs()} & {run.spec.id for run in runs}),
+    )
+    return sweep, runs
+
+
+def run_sweep(grid: Grid, execution: Execution | None = None) -> tuple[Sweep, list[Result]]:
+    """Run the grid at each of `grid.values` along `grid.axis`. The case is IND-I unless the grid names any."""
+    execution = execution or Execution()
+    sweep, runs = plan_sweep(grid)
+    # Saved first, so that the runs of an interrupted sweep stay out of the main tables.
+    before = set(execution.out.glob("sweeps/*"))
+    path = save_sweep(execution.out, sweep)
+    try:
+        return sweep, execute(runs, execution)
+    except InputError:
+        if path not in before:
+            path.unlink()
+        raise
