@@ -1,8 +1,13 @@
 """Results built by hand, for testing reports without training."""
 
+import csv
+import io
 import math
 import random
 
+from markdown_it import MarkdownIt
+
+from crowdbench.report.tables import make_table
 from crowdbench.settings import CrowdSettings, DataSettings, Group, TrainSettings
 from crowdbench.spec import Display, RunSpec
 from crowdbench.store import CrowdSummary, Environment, Recovery, Result, Sweep, SweepPoint, save_result
@@ -174,3 +179,37 @@ def save(folder, results):
     for one in results:
         save_result(folder, one)
     return folder
+
+
+def records(results, **options):
+    """The CSV table, parsed."""
+    return list(csv.DictReader(io.StringIO(make_table(results, format="csv", **options))))
+
+
+def markdown_tables(results, **options):
+    """Each table as a Markdown parser reads it: {(name, row): {heading: cell}}, with bold in stars."""
+    tables, rows = [], None
+    for token in MarkdownIt().enable("table").parse(make_table(results, format="markdown", **options)):
+        if token.type == "table_open":
+            rows = []
+        elif token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline" and rows is not None:
+            rows[-1].append(
+                "".join(part.content or "*" * part.type.startswith("strong") for part in token.children)
+            )
+        elif token.type == "table_close":
+            stubs, table, name = 1 + (rows[0][1] == ""), {}, ""
+            for row in rows[1:]:
+                name = row[0] or name
+                table[(name, row[1]) if stubs == 2 else name] = dict(
+                    zip(rows[0][stubs:], row[stubs:], strict=True)
+                )
+            tables.append(table)
+            rows = None
+    return tables
+
+
+def words(results, **options):
+    """The terminal's text, unwrapped."""
+    return " ".join(make_table(results, **options).split())

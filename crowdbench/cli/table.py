@@ -17,8 +17,10 @@ def command(
         str, typer.Option(help="accuracy, macro-f1, log-loss or calibration-error.")
     ] = "accuracy",
     rows: Annotated[
-        str | None, typer.Option(help="Any of best,last,selected.", show_default="all that the runs have")
-    ] = None,
+        str, typer.Option(help="Any of best,last,selected.", show_default="all that the runs have")
+    ] = "",
+    methods: Annotated[str, typer.Option(help="Only these: all, paper or a,b.", show_default="all")] = "",
+    datasets: Annotated[str, typer.Option(help="Only these: a,b.", show_default="all")] = "",
     focus: Annotated[
         str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default="ccc")
     ] = None,
@@ -38,7 +40,9 @@ def command(
         format=format,
         show=show,
         score=score,
-        rows=None if rows is None else rows.split(","),
+        rows=rows,
+        methods=methods,
+        datasets=datasets,
         focus=focus,
         published=published,
         mark_ties=mark_ties,

@@ -2,15 +2,20 @@
 
 import unicodedata
 from collections.abc import Sequence
+from statistics import median
 
 from crowdbench.report.layout import Cell, Table, printable
 
 MOST_COLUMNS = 8
+LONG_CELL = 15
 # Larger tables go on a page of their own, which LaTeX would otherwise put after the last page of text.
 MOST_LINES_BESIDE_TEXT = 30
 
 SYMBOLS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"\\{character}" for character in "&%#_{}"},
+    # In text, these two come from a bitmap font, which publishers refuse.
+    "$": r"$\$$",
+    "†": r"$\dagger$",
     # Braced, so that they are never read as an option of the line break before them.
     **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
@@ -28,7 +33,6 @@ SYMBOLS = {
     "≈": r"$\approx$",
     "≠": r"$\neq$",
     "≥": r"$\geq$",
-    "†": r"\dag{}",
     "…": r"\ldots{}",
     "–": r"\textendash{}",
     "—": r"\textemdash{}",
@@ -51,9 +55,15 @@ def as_latex(tables: Sequence[Table]) -> str:
     floats = [
         _float(block, continued=index > 0)
         for table in tables
-        for index, block in enumerate(table.split([1] * len(table.heads), MOST_COLUMNS))
+        for index, block in enumerate(table.split(_widths(table), MOST_COLUMNS))
     ]
     return "% Needs \\usepackage{booktabs,graphicx}\n" + "\n".join(floats)
+
+
+def _widths(table: Table) -> list[int]:
+    """Columns of long cells, such as intervals with their tests, count as two."""
+    lengths = [len(cell.number + cell.mark) for line in table.lines for cell in line.cells if cell.spread]
+    return [2 if lengths and median(lengths) > LONG_CELL else 1] * len(table.heads)
 
 
 def escape(text: str) -> str:
@@ -111,21 +121,21 @@ def _tabular(table: Table) -> list[str]:
 def _float(table: Table, continued: bool) -> str:
     kind = "table*" if len(table.heads) > 3 else "table"
     placement = "tp" if len(table.lines) <= MOST_LINES_BESIDE_TEXT else "p"
-    caption = f"{table.title}, continued." if continued else f"{table.title}. {table.caption}"
+    caption = f"{table.title}, continued." if continued else f"{table.title}. {table.caption_with_bold}"
+    # A generous estimate of the lines that the caption and the notes take from the page.
+    words = 3 + len(caption) // 60 + sum(1 + len(note) // 120 for note in table.notes)
+    room = rf"\dimexpr\textheight-{min(words, 30)}\baselineskip\relax"
+    notes = [rf"{escape(note)}\par" for note in table.notes]
     lines = [
         rf"\begin{{{kind}}}[{placement}]",
+        rf"\caption{{{escape(caption)}}}",
+        r"\smallskip\centering\small\setlength{\tabcolsep}{3pt}",
         r"\providecommand{\resizebox}[3]{#3}",
-        # The caption and the notes are set first, so that the table can take the height that they leave.
-        rf"\setbox0=\vbox{{\caption{{{escape(caption)}}}\smallskip}}",
-        r"\setbox2=\vbox{\scriptsize\raggedright\smallskip",
-        *(rf"\noindent {escape(note)}\par" for note in table.notes),
-        "}",
-        r"\edef\tableroom{\the\dimexpr\textheight-\ht0-\ht2-3\baselineskip\relax}",
-        r"\unvbox0 \centering\small\setlength{\tabcolsep}{3pt}",
-        r"\resizebox{!}{\ifdim\height>\tableroom\tableroom\else\height\fi}{%",
+        rf"\resizebox{{!}}{{\ifdim\height>{room}{room}\else\height\fi}}{{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         *_tabular(table),
-        r"}}\par\unvbox2",
+        r"}}\par",
+        *([r"\smallskip\scriptsize\raggedright", *notes] if notes else []),
         rf"\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"

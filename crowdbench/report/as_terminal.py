@@ -20,10 +20,10 @@ def as_terminal(tables: Sequence[Table], width: int, styled: bool) -> str:
     parts = []
     for table in tables:
         title = [_bold(line) if styled else line for line in _wrap(table.title, width)]
-        parts.append([*title, *_wrap(table.caption, width)])
+        parts.append([*title, *_wrap(table.caption_with_bold if styled else table.caption, width)])
         room = width + GAP - sum(_stub_widths(table))
         parts += [_block(block, styled) for block in table.split(_widths(table, styled), room)]
-        starred = not styled and any(cell.bold for line in table.lines for cell in line.cells)
+        starred = table.has_bold and not styled
         notes = [f"{STAR}: {table.bold_means}."] * starred + table.notes
         parts.append([line for note in notes for line in _wrap(note, width, "  ")])
     return "\n\n".join("\n".join(line.rstrip() for line in part) for part in parts if part) + "\n"

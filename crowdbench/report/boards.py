@@ -77,7 +77,7 @@ class Board:
     notes: list[str] = field(default_factory=list)
     axis: str = ""
     swept: Collection[str] = ()
-    """In a sweep, the shared settings that change along the axis."""
+    """In a sweep, the setting that the axis names, which captions do not list as changed."""
 
     @property
     def ranked(self) -> list[Row]:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from crowdbench.errors import InputError, match_name, plain
 from crowdbench.report.boards import Board, main_boards
-from crowdbench.report.sweep_boards import only_in_sweeps, sweep_boards
+from crowdbench.report.sweep_boards import leave_out, only_in_sweeps, sweep_boards
+from crowdbench.spec import PAPER_METHODS
 from crowdbench.store import Result, load_results, load_sweeps
 
 DEFAULT_FOCUS = "ccc"
@@ -22,16 +24,15 @@ class Collection:
         """The method that a name or a title stands for."""
         if name is None:
             return DEFAULT_FOCUS
-        specs = {result.spec.method: result.spec for result in self.results}
-        titled = {plain(spec.display.method_title): method for method, spec in specs.items()}
-        known = {**titled, **{plain(method): method for method in specs}}
-        method = known.get(plain(name)) or match_name(name, sorted(specs), "method in these results")
-        if specs[method].display.role == "ceiling":
+        method = _match(name, self.results, "method")
+        if any(r.spec.method == method and r.spec.display.role == "ceiling" for r in self.results):
             raise InputError(f"{method} is the ceiling, which is never ranked. Choose another focus.")
         return method
 
 
-def collect(results: str | Path | Sequence[Result]) -> Collection:
+def collect(
+    results: str | Path | Sequence[Result], methods: Sequence[str] = (), datasets: Sequence[str] = ()
+) -> Collection:
     """From a results folder, with its sweeps; or from results in hand, which have none."""
     if isinstance(results, str | Path):
         found, sweeps = load_results(results), load_sweeps(results)
@@ -41,6 +42,28 @@ def collect(results: str | Path | Sequence[Result]) -> Collection:
         found, sweeps = list(results), []
         if not found:
             raise InputError("There are no results to show.")
+
+    kept = found
+    if datasets:
+        wanted = {_match(name, found, "dataset") for name in datasets}
+        kept = [result for result in kept if result.spec.dataset in wanted]
+    if methods and "all" not in map(plain, methods):
+        wanted = {_match(name, found, "method") for name in methods if plain(name) != "paper"}
+        wanted.update(PAPER_METHODS if "paper" in map(plain, methods) else ())
+        kept = [result for result in kept if result.spec.method in wanted]
+    if not kept:
+        raise InputError("No run has both one of these methods and one of these data sets.")
+
+    dropped = {result.id for result in found} - {result.id for result in kept}
     apart = only_in_sweeps(sweeps)
-    main = main_boards(result for result in found if result.id not in apart)
-    return Collection(found, main, sweep_boards(sweeps, found))
+    main = main_boards(result for result in kept if result.id not in apart)
+    return Collection(kept, main, sweep_boards([leave_out(sweep, dropped) for sweep in sweeps], kept))
+
+
+def _match(name: str, results: Sequence[Result], kind: Literal["method", "dataset"]) -> str:
+    """The method or data set among the results that a name or a title stands for."""
+    titles = {getattr(r.spec, kind): getattr(r.spec.display, f"{kind}_title") for r in results}
+    known: dict[str, str] = {plain(title): own for own, title in titles.items()}
+    known.update({plain(own): own for own in titles})
+    noun = "method" if kind == "method" else "data set"
+    return name if name in titles else known.get(plain(name)) or match_name(name, sorted(titles), noun)

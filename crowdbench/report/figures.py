@@ -158,7 +158,8 @@ def _sweep_axis(axes: Axes, columns: Sequence[Column]) -> list[float]:
     """Put each value at its place: to scale if all are numbers, and otherwise one after another."""
     places = [float(index) for index in range(len(columns))]
     along = places
-    if all(is_number(column.value) for column in columns):
+    numeric = all(is_number(column.value) for column in columns)
+    if numeric:
         places = along = [float(column.value or 0) for column in columns]
         even = np.allclose(np.diff(places, 2), 0, atol=1e-9 * abs(places[-1]))
         if places[0] > 0 and places[-1] >= LOG_SPAN * places[0] and not even:
@@ -167,15 +168,15 @@ def _sweep_axis(axes: Axes, columns: Sequence[Column]) -> list[float]:
     else:
         axes.set_xlim(-0.3, len(columns) - 0.7)
 
-    # About 40 characters fit along the axis. A label that would touch the one before it is left off.
+    # About 40 characters fit along the axis. A label that would touch another goes lower, or is left off.
     labels = [style.wrap(column.heading, max(6, 44 // len(columns))) for column in columns]
-    character, reached = (along[-1] - along[0]) / 40, -math.inf
-    for index, place in enumerate(along if is_number(columns[0].value) else ()):
-        half = character * (len(labels[index]) + 1) / 2
-        if place - half < reached:
-            labels[index] = ""
-        else:
-            reached = place + half
+    character, reached = (along[-1] - along[0]) / 40, [-math.inf, -math.inf]
+    for index, place in enumerate(along if numeric else ()):
+        half = character * (len(columns[index].heading) + 1) / 2
+        free = [line for line, end in enumerate(reached) if place - half >= end]
+        labels[index] = "\n" * free[0] + columns[index].heading if free else ""
+        if free:
+            reached[free[0]] = place + half
     axes.set_xticks(places, labels)
     axes.xaxis.set_minor_locator(NullLocator())
     return places

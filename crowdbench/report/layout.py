@@ -55,6 +55,14 @@ class Table:
         return [line for section in self.sections for line in section]
 
     @property
+    def has_bold(self) -> bool:
+        return any(cell.bold for line in self.lines for cell in line.cells)
+
+    @property
+    def caption_with_bold(self) -> str:
+        return f"{self.caption} Bold is {self.bold_means}." if self.has_bold else self.caption
+
+    @property
     def groups(self) -> list[tuple[str, int]]:
         """Each run of columns under one group heading, with its length."""
         return [(group, len(list(heads))) for group, heads in groupby(head.group for head in self.heads)]

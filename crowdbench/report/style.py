@@ -25,7 +25,7 @@ COLUMN_INCHES, PAGE_INCHES = 3.3, 6.9
 
 # The paper's methods take Okabe and Ito's colours and the others Paul Tol's muted ones. No 17 colours are
 # all distinct to every eye, so each method has its own marker too.
-LOOKS = {
+LOOKS: dict[str, tuple[str, str | tuple[int, int, int]]] = {
     "major-vote": ("#777777", "o"),
     "crowd-layer": ("#0072B2", "s"),
     "doctor-net": ("#E69F00", "^"),
@@ -40,12 +40,12 @@ LOOKS = {
     "agg-net": ("#DDCC77", ">"),
     "trace-reg": ("#88CCEE", "h"),
     "geo-crowd-net-f": ("#117733", "x"),
-    "geo-crowd-net-w": ("#44AA99", "+"),
+    "geo-crowd-net-w": ("#44AA99", (4, 1, 0)),
     "coin-net": ("#AA4499", "*"),
-    "annot-mix": ("#CC6677", "1"),
+    "annot-mix": ("#CC6677", (6, 1, 0)),
 }
 # Chosen by the method's name alone, so that a plug-in looks the same whatever else was run.
-OTHER_COLOURS = ("#EE3377", "#004488", "#997700", "#663333", "#225555", "#CC3311", "#666633")
+OTHER_COLOURS = ("#EE3377", "#004488", "#997700", "#663333", "#225555", "#5522CC", "#666633")
 OTHER_MARKERS = ("o", "s", "^", "v", "D", "P", "X", "p", "*", "<", ">")
 FILLS = ("full", "none", "left", "right", "top", "bottom")
 

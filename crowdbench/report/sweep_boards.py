@@ -1,15 +1,25 @@
 """Merges sweep files into boards: one for each axis, data set, case and set of other settings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from crowdbench.errors import plain
 from crowdbench.report import naming
-from crowdbench.report.boards import Board, Column, Value, distinct, group_by, make_board, place, score_of
+from crowdbench.report.boards import (
+    Board,
+    Column,
+    Value,
+    distinct,
+    group_by,
+    make_board,
+    natural,
+    place,
+    score_of,
+)
 from crowdbench.spec import REAL, RunSpec
-from crowdbench.store import Result, Sweep
+from crowdbench.store import Result, Sweep, SweepPoint
 
 WORKLOAD = "annotations-per-annotator"
 
@@ -30,6 +40,15 @@ def is_number(value: Value) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def leave_out(sweep: Sweep, runs: Container[str]) -> Sweep:
+    """The sweep without some of its runs, which then do not count as missing."""
+    points = [
+        SweepPoint(value=point.value, runs=[run for run in point.runs if run not in runs])
+        for point in sweep.points
+    ]
+    return sweep.model_copy(update={"points": points})
+
+
 def sweep_boards(sweeps: Sequence[Sweep], results: Iterable[Result]) -> list[Board]:
     by_id = {result.id: result for result in distinct(results)}
     axes = group_by(sweeps, lambda sweep: sweep.axis)
@@ -46,7 +65,8 @@ def _boards_of_axis(axis: str, sweeps: Sequence[Sweep], by_id: Mapping[str, Resu
     setting = setting.replace("-", "_")
 
     # Besides the setting that the axis names, others may follow from it, as a warm-up does from the epochs.
-    swept = {f"{scope}.{setting}"}
+    named = {f"{scope}.{setting}"}
+    swept = set(named)
     swept_own: defaultdict[str, set[str]] = defaultdict(set)
     for file in files:
         for (_, _, method), own in group_by(file, lambda point: _where(point[1].spec)).items():
@@ -64,12 +84,12 @@ def _boards_of_axis(axis: str, sweeps: Sequence[Sweep], by_id: Mapping[str, Resu
     for alike in group_by(ordered, lambda point: (point[1].spec.tag, *_where(point[1].spec)[:2])).values():
         families = list(group_by(alike, lambda point: others[point[1].spec.column_id]).values())
         labels = naming.label_columns([family[0][1].spec for family in families], swept)
-        for family, label in zip(families, labels, strict=True):
+        for label, family in sorted(zip(labels, families, strict=True), key=lambda pair: natural(pair[0])):
             spec = family[0][1].spec
             crowd = spec.display.dataset_title + ("" if spec.case == REAL else f" {spec.case}")
             title = naming.join(f"Sweep of {axis} on {crowd}", spec.tag, label)
             score = score_of([result for _, result in family])
-            board = make_board(title, score, _columns(axis, family), axis, swept, swept_own.__getitem__)
+            board = make_board(title, score, _columns(axis, family), axis, named, swept_own.__getitem__)
             board.notes += _absent(sweeps, by_id, board)
             boards.append(board)
     return boards

@@ -57,7 +57,9 @@ def make_table(
     format: str = "terminal",
     show: str = "scores",
     score: str = "accuracy",
-    rows: Sequence[str] | None = None,
+    rows: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    datasets: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
@@ -73,6 +75,9 @@ def make_table(
         score: `accuracy`, `macro-f1`, `log-loss` or `calibration-error`. Runs without a test set are
             scored by agreement with held-out crowd labels.
         rows: Any of `best`, `last` and `selected`. By default, all that the runs have.
+        methods: Show only these; `paper` stands for the paper's seven. Bold, M.I., ranks and
+            corrected tests are then among them alone.
+        datasets: Show only these.
         focus: The method in the M.I. rows and the paired differences. By default, CCC.
         published: Put the CCC paper's accuracies beside ours.
         mark_ties: Mark the scores that a paired test cannot tell from the top one.
@@ -82,7 +87,8 @@ def make_table(
         InputError: If an option is unknown, or there is nothing to show.
     """
     format = match_name(format, FORMATS, "format")
-    return _write(_build(results, show, score, rows, focus, published, mark_ties, sweeps), format)
+    tables = _build(results, show, score, rows, methods, datasets, focus, published, mark_ties, sweeps)
+    return _write(tables, format)
 
 
 def print_table(results: str | Path | Sequence[Result], *, format: str = "terminal", **options: Any) -> None:
@@ -120,7 +126,9 @@ def _build(
     results: str | Path | Sequence[Result],
     show: str = "scores",
     score: str = "accuracy",
-    rows: Sequence[str] | None = None,
+    rows: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    datasets: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
@@ -128,14 +136,13 @@ def _build(
 ) -> list[Table]:
     show = match_name(show, SHOWS, "kind of table")
     chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
-    names = rows.split(",") if isinstance(rows, str) else rows or ()
-    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in names))
+    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in _names(rows)))
     if published and (show != "scores" or chosen is not ACCURACY):
         raise InputError("The paper gives only accuracies, so --published goes with the table of accuracy.")
     if mark_ties and show != "scores":
         raise InputError("--mark-ties goes with --show scores.")
 
-    collection = collect(results)
+    collection = collect(results, _names(methods), _names(datasets))
     options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
     boards = collection.main + (collection.sweeps if sweeps else [])
     if chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
@@ -146,6 +153,11 @@ def _build(
     if not tables:
         raise InputError(SHOWS[show])
     return tables
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    """A list of names, which may also be written as one string with commas."""
+    return [name for name in (given.split(",") if isinstance(given, str) else given) if name.strip()]
 
 
 def _write(tables: Sequence[Table], format: str) -> str:
