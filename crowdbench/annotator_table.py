@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 
 class _SparseLookup(torch.autograd.Function):
@@ -19,6 +20,29 @@ class _SparseLookup(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (rows,) = context.saved_tensors
         return torch.sparse_coo_tensor(rows[None], gradient, context.shape, check_invariants=False), None
+
+
+def _products(vectors: Tensor, matrices: Tensor, rows: Tensor) -> Tensor:
+    """`vectors[k] @ matrices[rows[k]]`, as weighted sums of matrix rows, so that no matrix is copied per k."""
+    _, height, width = matrices.shape
+    bags = rows[:, None] * height + torch.arange(height)
+    return embedding_bag(bags, matrices.reshape(-1, width), mode="sum", per_sample_weights=vectors)
+
+
+class _Products(torch.autograd.Function):
+    """On a CPU, two to three times as fast as `bmm` of one-row matrices, or as `embedding_bag`'s own gradient."""
+
+    @staticmethod
+    def forward(context: Any, vectors: Tensor, matrices: Tensor, rows: Tensor) -> Tensor:
+        context.save_for_backward(vectors, matrices, rows)
+        return _products(vectors.detach(), matrices.detach(), rows)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        vectors, matrices, rows = context.saved_tensors
+        of_matrices = torch.zeros_like(matrices).index_add_(0, rows, vectors[:, :, None] * gradient[:, None])
+        flipped = (matrices if torch.is_grad_enabled() else matrices.detach()).transpose(1, 2)
+        return _products(gradient, flipped, rows), of_matrices, None
 
 
 class AnnotatorTable(nn.Module):
@@ -41,6 +65,10 @@ class AnnotatorTable(nn.Module):
 
     def transform(self, vectors: Tensor, annotators: Tensor) -> Tensor:
         """(annotations, n) to (annotations, m): each row vector times its annotator's (n, m) matrix."""
+        # The quick way transposes the whole table, so it pays only while that is not much larger than the batch.
+        if vectors.is_cpu and not self._sparse and len(self.weight) <= 4 * len(annotators):
+            products: Tensor = _Products.apply(vectors, self.weight, annotators)
+            return products
         return torch.bmm(vectors[:, None], self(annotators))[:, 0]
 
     def stepped(self, annotators: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The hardware and software that runs use."""
 
+import ctypes
 import os
 import platform
 from importlib.metadata import version
@@ -29,6 +30,14 @@ def check_device(name: str) -> str:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's large tensors back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**28)
+        mallopt(mmap_threshold, 2**25)
 
 
 def _hardware(device: torch.device) -> str:

@@ -19,7 +19,7 @@ from crowdbench.files import write_atomically
 from crowdbench.registry import load_method
 from crowdbench.run.checkpoint import NAME as CHECKPOINT
 from crowdbench.run.checkpoint import Checkpoints
-from crowdbench.run.environment import describe_environment
+from crowdbench.run.environment import describe_environment, keep_freed_memory
 from crowdbench.run.metrics import score_predictions, score_recovery
 from crowdbench.run.selection import HeldOut, best_by_mean_rank
 from crowdbench.run.training import Training
@@ -138,6 +138,7 @@ def record_failure(job: Job, error: str, details: str = "") -> Result:
 
 def run_job(job: Job, device: str, on_epoch: Callable[[int], None] = lambda _: None) -> Result:
     """Run a job and store its outcome, finished or failed. The caller holds the run's lock."""
+    keep_freed_memory()
     try:
         for leftover in job.folder.glob(".*.partial"):
             leftover.unlink()

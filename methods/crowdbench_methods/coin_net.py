@@ -16,14 +16,17 @@ class COINNet(ConfusionMethod):
         "train.annotator_lr": Search.log(1e-4, 1e-1),
         "volume": Search.log(1e-3, 1e-1),
         "sparsity": Search.log(1e-3, 1e-1),
+        "scale": Search.log(1, 6),
     }
 
     class Config(MethodConfig):
         volume: float = Field(0.01, ge=0, description="weight of the predictions' log-determinant")
         sparsity: float = Field(0.01, ge=0, description="weight of the penalty on outliers")
+        # From the identity itself, the volume term sorts the items into arbitrary classes before the labels can.
+        scale: float = Field(3.0, gt=0, description="the confusions' logits start at this times the identity")
 
     def __init__(self, task: Task, config: Config) -> None:
-        super().__init__(task, config, start=torch.eye(task.num_classes))
+        super().__init__(task, config, start=config.scale * torch.eye(task.num_classes))
         # One row per observed (item, annotator) pair; the source keeps one for every pair.
         self.outliers = task.new_annotator_table(torch.zeros(len(task.annotations), task.num_classes))
 
