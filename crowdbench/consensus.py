@@ -34,10 +34,10 @@ def dawid_skene(
     """Fit the model, starting from the vote shares. A round costs annotations × classes.
 
     `gold`, (items,), holds known classes and -1 elsewhere; those items keep their class throughout.
-    `smoothing` is the number of made-up labels added to each row of a confusion matrix. They follow
-    the annotator's overall accuracy, with errors spread evenly: made-up labels drawn uniformly would
-    turn every light annotator into a guesser and hand small crowds to their commonest class. Any
-    smoothing also adds an item per class to the prior; 0 gives the maximum-likelihood fit.
+    `smoothing` is a number of made-up labels. They pull each row of a confusion matrix toward the
+    annotator's overall accuracy, with errors spread evenly, and that accuracy toward the crowd's.
+    Uniform ones would turn every light annotator into a guesser, and let the commonest class overrule
+    unanimous votes. Any smoothing also adds an item per class to the prior; 0 is maximum likelihood.
     EM stops after `iterations` rounds, or once no posterior moves by as much as `tolerance`.
     """
     if iterations < 0 or not 0 <= smoothing < np.inf or not tolerance >= 0:
@@ -66,9 +66,11 @@ def dawid_skene(
 
     def maximise(beliefs: Floats) -> tuple[Floats, Floats]:
         counts = (votes.T @ beliefs).reshape(annotations.num_annotators, classes, classes)
-        # Two more labels, one right and one guessed, stand for the belief that annotators beat chance.
-        accuracy = (counts[:, diagonal, diagonal].sum(axis=1) + 1 + 1 / classes) / (workloads + 2)
-        error = (1 - accuracy) / max(classes - 1, 1)
+        right = counts[:, diagonal, diagonal].sum(axis=1)
+        # Two more labels, one right and one guessed, stand for the belief that a crowd beats chance.
+        pooled = (right.sum() + 1 + 1 / classes) / (len(annotations) + 2)
+        accuracy = (right + smoothing * pooled) / np.maximum(workloads + smoothing, 1e-10)
+        error = (1 - accuracy).clip(min=0) / max(classes - 1, 1)
         # The floor keeps every logarithm finite when there is no smoothing.
         counts += smoothing * error[:, None, None] + 1e-10
         counts[:, diagonal, diagonal] += smoothing * (accuracy - error)[:, None]
