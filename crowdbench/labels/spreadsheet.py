@@ -24,7 +24,11 @@ def write_csv(frame: pd.DataFrame, path: Path | None = None) -> None:
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove.
     """
     safe = frame.round(4).map(_as_text).rename(columns=_as_text)
-    content = safe.to_csv(index=False, lineterminator="\n").encode()
+    # The writer quotes a carriage return only if its own lines end in one, so those ends are replaced after.
+    # Every second part lies outside quotation marks.
+    parts = safe.to_csv(index=False, lineterminator="\r\n").split('"')
+    parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
+    content = '"'.join(parts).encode()
     if path is None:
         # As bytes, since a redirected stream on Windows cannot encode every name.
         sys.stdout.flush()

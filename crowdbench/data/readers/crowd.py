@@ -11,7 +11,7 @@ import pandas as pd
 from crowdbench.annotations import Annotations, Ints
 from crowdbench.data.readers import limits
 from crowdbench.data.readers.options import ReadOptions
-from crowdbench.data.readers.values import Texts, clean_ids, clean_labels, encode
+from crowdbench.data.readers.values import Texts, clean_ids, clean_labels, encode, is_number_or_missing
 from crowdbench.data.readers.wording import counted, listed
 from crowdbench.errors import InputError
 
@@ -91,6 +91,11 @@ def assemble(votes: Votes, options: ReadOptions) -> Crowd:
                 f"{votes.where(int(lacking.argmax()))}: a label without an {role} "
                 f"({counted(lacking.sum(), 'such label')} in all). Fill it in, or remove those rows."
             )
+    if (broken := (rows["label"].str.contains("[\r\n]") | rows["annotator"].str.contains("[\r\n]"))).any():
+        log.warning(
+            f"{votes.where(int(broken.argmax()))}: a label or annotator spans several lines. "
+            "If a stray quotation mark joined rows, remove it."
+        )
     limits.check_crowd(votes.origin, len(item_ids), len(annotator_ids), len(class_names))
     _check_classes(votes, class_names, int(voted.sum()))
 
@@ -110,6 +115,12 @@ def _check_classes(votes: Votes, class_names: Sequence[str], labels: int) -> Non
                 f"{votes.origin} has the answer {listed([label])}, which holds several choices. "
                 "Each answer must be one class."
             )
+    words = [label for label in class_names if not is_number_or_missing(label)]
+    if 0 < len(words) < len(class_names) - len(words):
+        log.warning(
+            f"{votes.origin} holds numbers, but also {listed(words)}, kept as "
+            f"{counted(len(words), 'class')}. --missing names what stands for no label."
+        )
     if len(class_names) > max(20, labels / 3):
         log.warning(
             f"{votes.origin} has {len(class_names):,} different values among {labels:,} labels. "

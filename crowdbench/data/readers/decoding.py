@@ -51,10 +51,16 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
             raise InputError(f"{name} is not {encoding} text ({error}). Check --encoding.") from error
         text = "\0" if b"\0" in content else _decode_legacy(content, name)
     text = text.rstrip("\x1a")
+    if "\0" in text and not re.search(r"[\x01-\x08\x0e-\x19]|^\x00", text[:10_000]):
+        line = len(text[: text.index("\0") + 1].splitlines())
+        raise InputError(f"{name}, line {line}: a NUL character. Remove it, or give the file's --encoding.")
     if "\0" in text:
         raise InputError(
             f"{name} is not a text, Excel (.xlsx), Parquet or NumPy file. If it is text, give its --encoding."
         )
+    # Text copied from a chat or a README keeps its code fence. The line ends stay, as do line numbers.
+    if fenced := re.fullmatch(r"\ufeff?```\w*([\r\n].*)```\s*", text, re.DOTALL):
+        text = fenced[1]
     # Files that were joined end to end have marks in the middle too.
     return text.replace("\ufeff", "").encode(errors="replace")
 

@@ -88,6 +88,12 @@ def _is_data(rows: list[list[str]], place: int) -> bool:
         # pandas leaves the corner above its index empty, and numbers columns and rows from 0.
         numbered = row == ["", *map(str, range(len(row) - 1))]
         return not (numbered and all(later[0] for later in rows[place + 1 :]))
+    if (
+        not count_known(row)
+        and all(map(is_number_or_missing, row[1:]))
+        and re.search("[.,]", "".join(row[1:]))
+    ):
+        return True  # an id followed by measurements
     below = [later for later in rows[place + 1 :] if later != row]
     recurring = [cell for at, cell in enumerate(row) if cell and any(later[at] == cell for later in below)]
     if count_known(row):

@@ -11,7 +11,7 @@ from crowdbench.data.readers.grid import TEXT
 from crowdbench.data.readers.options import ReadOptions
 from crowdbench.data.readers.platforms import WITHDRAWN, bare_name, find_platform
 from crowdbench.data.readers.table import Table
-from crowdbench.data.readers.values import label_key
+from crowdbench.data.readers.values import is_number_or_missing, label_key
 from crowdbench.data.readers.wording import counted, listed
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _find_roles(table: Table, given: dict[str, str]) -> dict[str, str]:
         for column in table.columns
         if column not in roles.values()
         and (table.cells[column] != "").any()
-        and bare_name(column) not in (*names.TRUTH, *names.REMARKS)
+        and bare_name(column) not in (*names.TRUTH, *names.CONSENSUS, *names.REMARKS)
     ]
     # Beside `item` and `label`, an unknown column is as likely a remark as the annotator.
     by_elimination = len(spare) == 1 and lacking in (["item"], ["label"])
@@ -74,6 +74,11 @@ def _find_roles(table: Table, given: dict[str, str]) -> dict[str, str]:
         roles.update(zip(lacking, spare, strict=True))
     elif lacking:
         raise unclear(table, f"found no {' or '.join(lacking)} column")
+    if by_elimination and "annotator" not in given:
+        # `item,expert,novice` is a wide table whose first annotator has a misleading name.
+        shared = set(table.cells[roles["annotator"]].unique()) & set(table.cells[roles["label"]].unique())
+        if not all(map(is_number_or_missing, shared)):
+            raise unclear(table, f"{roles['annotator']!r} and {roles['label']!r} hold the same values")
     if any(role not in given for role in _ROLES) and (lacking or len(table.columns) > len(roles)):
         parts = ", ".join(f"{role}s from column {listed([roles[role]])}" for role in _ROLES)
         log.log(logging.WARNING if lacking else logging.INFO, f"{table.name}: read {parts}.")

@@ -36,10 +36,10 @@ LABEL = (
 )
 GOLD = _names("gold golden", "label", "answer", "class", "standard")
 TRUTH = (*_names("truth groundtruth gt", "label"), *_names("truelabel trueclass correctlabel correctanswer"))
+CONSENSUS = _names("majority consensus final aggregated", "label", "vote")
 REMARKS = _names(
     "comment comments note notes remark remarks description date time timestamp createdat updatedat duration "
-    "seconds batch split status index row majority majorityvote consensus final finallabel agreement "
-    "confidence total count"
+    "seconds batch split status index row agreement confidence total count"
 )
 """Columns that stand beside the annotators' in wide tables."""
 

@@ -38,6 +38,8 @@ class Table:
     has_header: bool
     separator: str | None = None
     unit: str = "line"
+    from_frame: bool = False
+    """The source kept its column names apart from its rows. If it had none, they count from "0"."""
 
     @property
     def columns(self) -> list[str]:
@@ -175,7 +177,7 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     cells = pd.DataFrame(dict(enumerate(map(column_text, columns))), index=pd.RangeIndex(1, len(frame) + 1))
     has_header = titles != [str(place) for place in range(len(titles))]
     titles = [title.strip(SPACES) for title in titles]
-    return Table(name, _strip(cells, name).set_axis(titles, axis=1), has_header, unit="row")
+    return Table(name, _strip(cells, name).set_axis(titles, axis=1), has_header, unit="row", from_frame=True)
 
 
 def _strip(cells: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -37,6 +37,9 @@ MISSING = (
 )
 """What stands for no value, in lower case. `None` is not among them: it is a common class."""
 
+_HALF_WIDTH = {
+    code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code).isalnum() or code in (0xFF0D, 0xFF0E)
+}
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][+-][0-9]{1,2})?")
 
 
@@ -54,7 +57,7 @@ def _tidy(text: str) -> str:
 
 
 def _tidy_label(text: str) -> str:
-    text = " ".join(_tidy(text).split())
+    text = " ".join(_tidy(text).translate(_HALF_WIDTH).split())
     if text.lower() in ("true", "false"):
         return text.lower()
     number = text.replace("−", "-")
@@ -128,6 +131,12 @@ def clean_labels(
     """Labels with one spelling per class, and `""` where there is none. `what` opens notices."""
     codes, originals = pd.factorize(texts)
     tidied = [_tidy_label(text) for text in originals.tolist()]
+    # A typed full stop is mended only where the class also occurs without it.
+    keys = {text.casefold() for text in tidied}
+    tidied = [
+        text[:-1] if re.fullmatch(r"[^.]+\.", text) and text[:-1].casefold() in keys else text
+        for text in tidied
+    ]
     if missing is None:
         absent = set(MISSING) - ({"-"} if "+" in tidied else set())
     else:

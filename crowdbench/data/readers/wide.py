@@ -28,17 +28,19 @@ def wide_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Vot
     gold = given.get("gold") or choose_gold(table, None, taken)
     columns = [column for column in table.columns if column not in taken and column != gold]
     if table.has_header:
-        others = [column for column in columns if _is_remark(column, trusted)]
+        others = _remarks(table, columns, trusted)
         if others:
             log.warning(f"{table.name}: did not take {listed(others)} for annotators.")
         columns = [column for column in columns if column not in others]
     if not columns:
         raise unclear(table, "found no column of labels")
-    if item is not None:
-        table = table.without_empty_rows()
     if not trusted:
-        _check_shape(table, item, columns)
-    if item is None and not table.has_header and options.get("header_row") is None and table.separator:
+        _check_shape(table.without_empty_rows(), item, columns)
+    absent = ["", *_minus_ones(table, columns, options)]
+    # An empty row keeps its place as an item only where rows are the ids and blanks mark the gaps.
+    if item is not None or len(absent) > 1:
+        table = table.without_empty_rows()
+    if item is None and not table.has_header and options.get("header_row") is None and not table.from_frame:
         _check_first_row(table, columns)
 
     if item is None:
@@ -52,9 +54,8 @@ def wide_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Vot
     lines = table.cells.index
     golds = table.cells[gold].array if gold else ""
     parts = [pd.DataFrame({"item": items, "annotator": "", "label": "", "gold": golds}, index=lines)]
-    absent = ["", *_minus_ones(table, columns, options)]
     for column in columns:
-        annotator = column if table.has_header else str(int(column) - (table.columns[0] != "0"))
+        annotator = column if table.has_header or table.from_frame else str(int(column) - 1)
         filled = ~table.cells[column].isin(absent).to_numpy()
         filled[0] |= not filled.any()  # an empty column still names an annotator, who is reported as idle
         labels = table.cells[column][filled].replace(absent, "")
@@ -64,11 +65,17 @@ def wide_votes(table: Table, given: dict[str, str], options: ReadOptions) -> Vot
     return Votes(table.name, pd.concat(parts).astype(TEXT), table.name, table.unit)
 
 
-def _is_remark(column: str, trusted: bool) -> bool:
-    name = names.fold(column)
-    if name in names.TRUTH or re.fullmatch(r"unnamed[0-9]+", name):
-        return True
-    return not trusted and (name in names.REMARKS or name in names.ITEM)
+def _remarks(table: Table, columns: list[str], trusted: bool) -> list[str]:
+    """Columns whose names say that they are no annotators'. With `trusted`, the content must agree."""
+    never = (*names.TRUTH, *names.USUAL_LABEL, *names.CONSENSUS)
+    foreign = _foreign_columns(table, columns) if trusted else columns
+    return [
+        column
+        for column in columns
+        if (name := names.fold(column)) in never
+        or re.fullmatch(r"unnamed[0-9]+", name)
+        or (column in foreign and (name in names.REMARKS or name in names.ITEM))
+    ]
 
 
 def _find_item(table: Table, taken: set[str], trusted: bool) -> str | None:
@@ -123,13 +130,35 @@ def _check_shape(table: Table, item: str | None, columns: list[str]) -> None:
                 table, f"the items in {item!r} repeat, but no annotator and label columns were found"
             )
     foreign = _foreign_columns(table, columns)
-    users = Counter(value for values in _value_counts(table, columns).values() for value in values)
+    counts = _value_counts(table, columns)
+    users = Counter(value for values in counts.values() for value in values)
     if len(foreign) == len(columns) or (users and max(users.values()) == 1):
         raise unclear(table, "cannot tell which columns hold the items, annotators and labels")
     if foreign:
         raise unclear(table, f"the values in {listed(foreign)} are unlike the labels in the other columns")
     if sum(bool(re.fullmatch(r"-?[0-9]+\.[0-9]+(e.*)?", value)) for value in users) > 20:
         raise unclear(table, "the cells look like measurements, not classes")
+    if _separate_vocabularies(counts) > 1:
+        raise unclear(table, "the columns fall into groups that have no value in common")
+    cells = table.cells[columns]
+    if len(cells) > 5 and all(cells[column].str.fullmatch("[0-9]{1,9}").all() for column in columns):
+        numbers = table.numbers(columns)
+        if np.ptp(numbers.sum(axis=1)) == 0 and np.ptp(numbers, axis=0).any():
+            raise unclear(
+                table, "all rows have the same sum, like counts of votes, which do not say who voted"
+            )
+
+
+def _separate_vocabularies(counts: dict[str, Counter[str]]) -> int:
+    """How many groups of several columns share values only among themselves, as names and labels do."""
+    groups: list[tuple[set[str], int]] = []
+    for values in counts.values():
+        touched = [group for group in groups if not group[0].isdisjoint(values)]
+        groups = [group for group in groups if group[0].isdisjoint(values)]
+        groups.append(
+            (set(values).union(*(group[0] for group in touched)), 1 + sum(group[1] for group in touched))
+        )
+    return sum(size > 1 for _, size in groups)
 
 
 def _check_first_row(table: Table, columns: list[str]) -> None:

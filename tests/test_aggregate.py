@@ -1,0 +1,129 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from crowdbench.data.readers import add_truth, read_crowd
+from crowdbench.labels import aggregate
+from crowdbench.labels.spreadsheet import write_csv
+
+INPUTS = Path(__file__).parent / "inputs"
+LONG = INPUTS / "same" / "long.csv"
+METHODS = ["major-vote", "dawid-skene"]
+
+
+def labels(output):
+    return {row["item"]: row["label"] for row in csv.DictReader(io.StringIO(output))}
+
+
+@pytest.mark.parametrize("path", sorted((INPUTS / "same").iterdir()), ids=lambda path: path.name)
+def test_every_form_gives_the_same_votes(path, cli):
+    result = cli("aggregate", path, *(["--item-column", "item"] if "studio" in path.name else []))
+    first = "1.0" if path.name == "toloka.tsv" else "0.6667"
+    assert result.status == 0
+    assert result.out == (
+        f"item,label,confidence\n007,cat,{first}\n7,dog,1.0\np3,None,1.0\np4,café,0.75\np5,dog,0.6667\n"
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("booleans.csv", {"x": "true", "y": "false"}),
+        ("float_labels_wide.csv", {"x": "2", "y": "0", "z": ""}),
+        ("minus_one_matrix.txt", {"0": "0", "1": "2", "2": "2"}),
+        ("changed_mind.csv", {"x": "b", "y": "a"}),
+        ("markup_labels.csv", {"x": "R&D_50%", "y": "<b>a|b</b>", "'=1+1": "'=SUM(A1)"}),
+    ],
+)
+def test_edge_files(name, expected, method, cli):
+    assert labels(cli("aggregate", INPUTS / "edge" / name, "--method", method).out) == expected
+
+
+@pytest.mark.parametrize("command", ["aggregate", "inspect"])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("empty.csv", ["empty.csv is empty"]),
+        ("unknown_columns.csv", ["'a', 'b', 'c'", "--item-column", "--annotator-column", "--label-column"]),
+        ("absent.csv", ["Cannot read", "absent.csv"]),
+    ],
+)
+def test_bad_files_exit_with_2(command, name, words, cli):
+    result = cli(command, INPUTS / "edge" / name)
+    assert (result.status, result.out) == (2, "")
+    assert all(word in result.err for word in words)
+
+
+def test_flags_reach_the_reader(cli, tmp_path):
+    flags = "--item-column", "a", "--annotator-column", "b", "--label-column", "c"
+    assert labels(cli("aggregate", INPUTS / "edge" / "unknown_columns.csv", *flags).out) == {
+        "007": "cat",
+        "7": "dog",
+    }
+    (path := tmp_path / "signs.txt").write_text("1 -1 1\n-1 -1 1\n")
+    assert "--missing=''" in cli("aggregate", path).err
+    assert labels(cli("aggregate", path, "--missing=", "--header-row", 0, "--layout", "wide").out) == {
+        "0": "1",
+        "1": "-1",
+    }
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ties_follow_the_seed_and_not_the_row_order(method):
+    frame = pd.read_csv(INPUTS / "edge" / "tie.csv")
+    crowd = read_crowd(frame)
+    outcomes = [tuple(aggregate(crowd, method=method, seed=seed)["label"]) for seed in range(20)]
+    assert set(outcomes[0]) == {"a", "b"}
+    assert len(set(outcomes)) > 10
+    assert 60 < sum(outcome.count("a") for outcome in outcomes) < 100
+    assert tuple(aggregate(frame.iloc[::-1], method=method)["label"]) == outcomes[0]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_gold_overrules_votes_and_labels_an_item_without_any(method, cli, tmp_path):
+    (export := tmp_path / "export.csv").write_text(
+        "item,a,b,gold\nx,cat,cat,dog\ny,cat,cat,\nz,,,\nw,dog,dog,\n"
+    )
+    (truth := tmp_path / "truth.csv").write_text("item,label\nz,bird\n")
+    rows = cli("aggregate", export, "--method", method, "--truth", truth).out.splitlines()
+    assert {"x,dog,1.0", "z,bird,1.0"} < set(rows)
+
+
+def test_dawid_skene_on_bluebirds_beats_the_vote(real_data):
+    crowd = read_crowd(real_data / "classic" / "bluebird_crowd.txt")
+    truth = aggregate(crowd, truth=real_data / "classic" / "bluebird_truth.txt")["label"]
+    assert (aggregate(crowd)["label"] == truth).mean() == pytest.approx(0.7593, abs=5e-5)
+    assert (aggregate(crowd, method="DawidSkene")["label"] == truth).mean() > 0.85
+
+
+def test_only_formulas_are_guarded_and_the_reader_undoes_it(tmp_path):
+    formulas, ordinary = (
+        ["=1+1", "+cmd", "-2+3", "@SUM(A1)"],
+        ["-1", "-0.5", "-1e-3", "+", "a=b", "007", "a\rb"],
+    )
+    write_csv(pd.DataFrame({"=name": formulas + ordinary, "number": -1.5}), path := tmp_path / "out.csv")
+    with path.open(newline="") as file:
+        written = list(csv.reader(file))
+    assert written[0] == ["'=name", "number"]
+    assert written[1:] == [[text, "-1.5"] for text in [f"'{text}" for text in formulas] + ordinary]
+
+    crowd = read_crowd(INPUTS / "edge" / "markup_labels.csv")
+    write_csv(aggregate(crowd), path)
+    assert list(add_truth(crowd, path).gold) == list(crowd.annotations.labels)
+
+
+def test_out_writes_a_file_but_never_the_input(cli, tmp_path):
+    result = cli("aggregate", LONG, "--out", out := tmp_path / "new" / "labels.csv")
+    assert (result.out, out.read_text(encoding="utf-8")) == ("", cli("aggregate", LONG).out)
+    (own := tmp_path / "own.json").write_text(before := json.dumps({"x": {"a": "cat"}}))
+    assert cli("aggregate", own, "--out", own).status == 2
+    assert own.read_text() == before
+
+
+def test_an_unknown_method_gets_a_suggestion(cli):
+    assert "Did you mean 'major-vote'" in cli("aggregate", LONG, "--method", "majority").err
