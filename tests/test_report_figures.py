@@ -112,13 +112,14 @@ class Page(HTMLParser):
 def test_the_report_is_self_contained_and_keeps_names_as_text(cli, tmp_path):
     name = '../_$\\oops$ <script>" onload="x'
     runs = [lifelike(m, seed, 6, dataset=name) for m in ("major-vote", "ccc", name) for seed in range(3)]
+    runs.append(lifelike("max-mig", 0, 6, dataset="unwanted"))
     results = save(tmp_path / "results", [*runs, result("conal", [0.5] * 6, dataset=name, error=name)])
-    done = cli("report", results, "--out", tmp_path / "out")
+    done = cli("report", results, "--out", tmp_path / "out", "--datasets", name)
     assert (done.status, done.out.strip()) == (0, str(tmp_path / "out" / "index.html"))
 
     page = Page(tmp_path / "out" / "index.html")
     assert not page.tags & {"script", "onload"}
-    assert f"seed 0: {name}" in page.text
+    assert f"seed 0: {name}" in page.text and "unwanted" not in page.text
     for heading in ("Paired differences", "Mean rank and cost", "test log loss", "Recovery of annotator"):
         assert heading in page.text
     files = sorted(path for path in (tmp_path / "out").rglob("*.p*"))

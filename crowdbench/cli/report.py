@@ -7,6 +7,8 @@ import typer
 def command(
     results: Annotated[Path, typer.Argument(help="The folder that runs were written to.")] = Path("results"),
     out: Annotated[Path, typer.Option(help="The folder for the page and its figures.")] = Path("report"),
+    methods: Annotated[str, typer.Option(help="Only these: all, paper or a,b.", show_default="all")] = "",
+    datasets: Annotated[str, typer.Option(help="Only these: a,b.", show_default="all")] = "",
     focus: Annotated[
         str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default="ccc")
     ] = None,
@@ -20,4 +22,13 @@ def command(
     """Write one HTML page of tables and figures, and each figure as PDF and PNG."""
     from crowdbench.report.page import write_report
 
-    print(write_report(results, out, focus=focus, published=published, mark_ties=mark_ties))
+    page = write_report(
+        results,
+        out,
+        methods=methods,
+        datasets=datasets,
+        focus=focus,
+        published=published,
+        mark_ties=mark_ties,
+    )
+    print(page)

@@ -30,6 +30,11 @@ class Collection:
         return method
 
 
+def names_in(given: Sequence[str]) -> list[str]:
+    """A list of names, which may also be written as one string with commas."""
+    return [name for name in (given.split(",") if isinstance(given, str) else given) if name.strip()]
+
+
 def collect(
     results: str | Path | Sequence[Result], methods: Sequence[str] = (), datasets: Sequence[str] = ()
 ) -> Collection:
@@ -43,7 +48,7 @@ def collect(
         if not found:
             raise InputError("There are no results to show.")
 
-    kept = found
+    kept, methods, datasets = found, names_in(methods), names_in(datasets)
     if datasets:
         wanted = {_match(name, found, "dataset") for name in datasets}
         kept = [result for result in kept if result.spec.dataset in wanted]

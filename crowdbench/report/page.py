@@ -1,7 +1,7 @@
 """The report: one self-contained HTML page, with each figure beside it as PDF and PNG."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +35,8 @@ def write_report(
     results: str | Path,
     out: str | Path,
     *,
+    methods: Sequence[str] = (),
+    datasets: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
@@ -44,6 +46,8 @@ def write_report(
     Args:
         results: A folder that runs were written to.
         out: The folder for the report. It is made if need be.
+        methods: Show only these; `paper` stands for the paper's seven.
+        datasets: Show only these.
         focus: The method in the M.I. rows and the paired differences. By default, CCC.
         published: Put the CCC paper's accuracies beside ours.
         mark_ties: Mark the scores that a paired test cannot tell from the top one.
@@ -54,7 +58,7 @@ def write_report(
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a report is a folder. Give --out a folder.")
-    collection = collect(results)
+    collection = collect(results, methods, datasets)
     options = Options(focus=collection.focus(focus), published=published, mark_ties=mark_ties)
     # Before the figures are drawn, so that a folder that cannot be written is found at once.
     out.mkdir(parents=True, exist_ok=True)

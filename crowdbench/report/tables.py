@@ -15,7 +15,7 @@ from crowdbench.report.as_markdown import as_markdown
 from crowdbench.report.as_terminal import as_terminal
 from crowdbench.report.boards import Board
 from crowdbench.report.cells import Options
-from crowdbench.report.collection import collect
+from crowdbench.report.collection import collect, names_in
 from crowdbench.report.layout import Table
 from crowdbench.report.paired_table import paired_tables
 from crowdbench.report.published import published_scores
@@ -136,13 +136,13 @@ def _build(
 ) -> list[Table]:
     show = match_name(show, SHOWS, "kind of table")
     chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
-    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in _names(rows)))
+    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in names_in(rows)))
     if published and (show != "scores" or chosen is not ACCURACY):
         raise InputError("The paper gives only accuracies, so --published goes with the table of accuracy.")
     if mark_ties and show != "scores":
         raise InputError("--mark-ties goes with --show scores.")
 
-    collection = collect(results, _names(methods), _names(datasets))
+    collection = collect(results, methods, datasets)
     options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
     boards = collection.main + (collection.sweeps if sweeps else [])
     if chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
@@ -153,11 +153,6 @@ def _build(
     if not tables:
         raise InputError(SHOWS[show])
     return tables
-
-
-def _names(given: Sequence[str]) -> list[str]:
-    """A list of names, which may also be written as one string with commas."""
-    return [name for name in (given.split(",") if isinstance(given, str) else given) if name.strip()]
 
 
 def _write(tables: Sequence[Table], format: str) -> str:
