@@ -63,3 +63,12 @@ def no_downloads(request, monkeypatch):
         monkeypatch.setattr(
             "crowdbench.data.download._download", lambda remote: pytest.fail("tried to download")
         )
+
+
+@pytest.fixture
+def float64():
+    import torch
+
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)

@@ -79,13 +79,15 @@ def train_and_score(
     if data.test_inputs is not None and not spec.fold:
         test_inputs = Inputs(data.test_inputs, device, data.scaling.mean, data.scaling.std)
 
-    started = time.perf_counter()
+    # With one CPU thread, processor time is the time on an idle machine, however busy this one is.
+    clock = time.process_time if device.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
+    started = clock()
     training = start_training(spec, job.method, data, split, inputs)
     checkpoints = Checkpoints(job.folder, spec.id, job.checkpoint_every)
     history = checkpoints.restore(training)
     for epoch in range(history.epochs, spec.train.epochs):
         scores: dict[str, float | None] = {"loss": round(training.run_epoch(epoch), 4)}
-        trained = time.perf_counter()
+        trained = clock()
         if test_inputs is not None and data.test_labels is not None:
             scores |= score_predictions(training.predict(test_inputs), data.test_labels)
         if held_out:
@@ -96,11 +98,11 @@ def train_and_score(
             history.curve.setdefault(name, []).append(value)
         history.epochs += 1
         history.train_seconds += trained - started
-        history.evaluate_seconds += time.perf_counter() - trained
+        history.evaluate_seconds += clock() - trained
         if history.epochs < spec.train.epochs:
             checkpoints.save_if_due(training, history)
         on_epoch(history.epochs)
-        started = time.perf_counter()
+        started = clock()
 
     recovery = None
     if spec.groups and data.train_labels is not None and spec.display.role == "method":

@@ -1,0 +1,108 @@
+"""The parts of CCC that the one-step reference does not reach."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from tiny import jitter, random_crowd, start
+from torch.nn.functional import cross_entropy
+
+from crowdbench_methods.ccc import answer_loss
+
+pytestmark = pytest.mark.usefixtures("float64")
+CROWD = random_crowd(items=30)
+IMAGES = np.random.default_rng(0).integers(256, size=(30, 1, 8, 8), dtype=np.uint8)
+
+
+def build(name="ccc", **config):
+    training, batch = start(name, CROWD, config={"warm_up": 0, "meta_size": 6} | config, lr=0.3)
+    return jitter(training.method), batch
+
+
+@pytest.mark.parametrize("name", ["ccc", "ccc-fast"])
+def test_the_correction_follows_finite_differences_of_the_meta_loss(name):
+    method, batch = build(name)
+    learner, meta_inputs, meta_labels = method.first, batch.inputs[:5], torch.tensor([0, 1, 2, 1, 0])
+    learner.groups, learner.num_groups = torch.tensor([0, 1, 1, 0, 1]), 2
+
+    def stepped(correction):
+        model = copy.deepcopy(learner.model)
+        matrices = (learner.confusions.weight.detach() + correction[learner.groups])[batch.annotators]
+        answer_loss(model(batch.inputs), matrices, batch).backward()
+        torch.optim.SGD(model.parameters(), 0.3).step()
+        return model
+
+    body = stepped(torch.zeros(2, 3, 3)).body if name == "ccc" else learner.model.body
+    losses = [
+        [
+            cross_entropy(stepped(sign * nudge.view(2, 3, 3)).head(body(meta_inputs)), meta_labels)
+            for sign in (1, -1)
+        ]
+        for nudge in 1e-5 * torch.eye(18)
+    ]
+    slope = torch.tensor([(up - down).item() for up, down in losses])
+    features = learner.model.body(batch.inputs)
+    ours, _ = learner.correction(features, learner.model.head(features), batch, meta_inputs, meta_labels, 0.5)
+    torch.testing.assert_close(
+        ours.flatten() / ours.abs().max(), -slope / slope.abs().max(), atol=1e-6, rtol=0
+    )
+
+
+@pytest.mark.parametrize("source", ["other", "own"])
+def test_meta_sets_hold_the_smallest_losses_among_the_voted_and_are_swapped(source):
+    method, batch = build(meta_source=source)
+    method.start_epoch(0)
+    teachers = [method.second, method.first] if source == "other" else [method.first, method.second]
+    for teacher, (items, labels) in zip(teachers, method.meta_sets, strict=True):
+        p = teacher.model(batch.inputs).softmax(1)
+        for label in range(3):
+            voted = sorted(set(CROWD.items[CROWD.labels == label].tolist()), key=lambda item: -p[item, label])
+            assert items[labels == label].tolist() == voted[:2]
+    assert not torch.equal(method.meta_sets[0][0], method.meta_sets[1][0])
+
+
+def test_a_class_with_few_candidates_gives_all_it_has():
+    method, _ = build(meta_size=3000)
+    method.start_epoch(0)
+    assert len(method.meta_sets[0][0]) == np.count_nonzero(CROWD.vote_counts())
+
+
+def test_distillation_passes_each_item_once_through_each_network():
+    method, _ = build()
+    seen = []
+    for learner in (method.first, method.second):
+        learner.model.body.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0])))
+    method.start_epoch(0)
+    assert sum(seen) == 2 * CROWD.num_items < 2 * len(CROWD)
+
+
+@pytest.mark.parametrize(
+    ("config", "groups"), [({"groups": 2}, 2), ({"groups": 30}, 2), ({"grouping": False}, 5)]
+)
+def test_like_annotators_share_a_group(config, groups):
+    method, _ = build(**config)
+    method.first.confusions.weight.data = torch.tensor([1.0, 5, 1, 5, 5])[:, None, None] * torch.eye(3)
+    method.start_epoch(0)
+    found = method.first.groups.tolist()
+    assert len(set(found)) == method.first.num_groups == groups
+    assert groups == 5 or found[0] == found[2] != found[1] == found[3] == found[4]
+
+
+def test_warm_up_is_a_sixth_of_the_epochs():
+    method = start("ccc", CROWD, epochs=60)[0].method
+    method.start_epoch(9)
+    assert method.trusted_items() is None
+    method.start_epoch(10)
+    assert method.trusted_items() is not None
+
+
+@pytest.mark.parametrize("name", ["ccc", "ccc-fast"])
+def test_the_meta_batch_leaves_batch_norm_statistics_alone(name):
+    training, batch = start(name, CROWD, IMAGES, {"warm_up": 0}, backbone="cnn")
+    method = training.method
+    method.start_epoch(0)
+    plain = copy.deepcopy(method.first.model)
+    plain(batch.inputs)
+    method.update(batch)
+    torch.testing.assert_close(dict(method.first.model.named_buffers()), dict(plain.named_buffers()))

@@ -1,0 +1,232 @@
+"""Each method's sparse code against crowd-kit, or against its formula written out densely."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from tiny import dense, jitter, random_crowd, start
+from torch.nn.functional import one_hot
+
+pytestmark = pytest.mark.usefixtures("float64")
+CROWD = random_crowd()
+ITEMS, ANNOTATORS, CLASSES = CROWD.num_items, CROWD.num_annotators, CROWD.num_classes
+MATRIX = dense(CROWD)
+
+
+def answers():
+    """(items, annotators, classes) one-hot, zeros where unobserved."""
+    return one_hot(MATRIX + 1, CLASSES + 1)[:, :, 1:].double()
+
+
+def shares():
+    return answers().sum(1) / answers().sum((1, 2))[:, None]
+
+
+def confusions_against(beliefs):
+    counts = torch.einsum("ic,irk->rck", beliefs, answers())
+    return (counts / counts.sum(2, keepdim=True)).nan_to_num()
+
+
+def mean_log_loss(probabilities):
+    return -(answers() * probabilities.log()).sum() / answers().sum()
+
+
+def build(name, **config):
+    training, batch = start(name, CROWD, config=config)
+    return jitter(training.method), batch
+
+
+def assert_same_loss(method, ours, naive):
+    """In value, and in the gradient of every parameter."""
+    parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
+    torch.testing.assert_close(ours, naive, rtol=0, atol=1e-10)
+    gradients = (
+        torch.autograd.grad(x, parameters, retain_graph=True, materialize_grads=True) for x in (ours, naive)
+    )
+    torch.testing.assert_close(*gradients, rtol=1e-8, atol=1e-10)
+
+
+def test_vote_shares_agree_with_crowd_kit():
+    from crowdkit.aggregation import MajorityVote
+
+    frame = pd.DataFrame({"task": CROWD.items, "worker": CROWD.annotators, "label": CROWD.labels})
+    theirs = MajorityVote().fit_predict_proba(frame).sort_index().sort_index(axis=1)
+    np.testing.assert_allclose(CROWD.vote_shares(), theirs)
+
+
+@pytest.mark.parametrize("variant", ["MW", "VW", "VB", "VW+B"])
+def test_crowd_layer_agrees_with_crowd_kit(variant):
+    from crowdkit.learning import CrowdLayer
+
+    method, batch = build("crowd-layer", variant=variant)
+    theirs = CrowdLayer(CLASSES, ANNOTATORS, conn_type=variant.lower())
+    if variant == "VB":
+        method.weights.weight.data.fill_(1)  # Frozen at 1 in this variant, and moved only by the jitter.
+    state = {"weight": (method.biases if variant == "VB" else method.weights).weight}
+    if variant == "MW":
+        state["weight"] = state["weight"].transpose(1, 2)  # crowd-kit's matrices are [given, true].
+    if variant == "VW+B":
+        state = {"scale": method.weights.weight, "bias": method.biases.weight}
+    logits = torch.func.functional_call(
+        theirs, state, (method.predict(batch.inputs)[batch.rows], batch.annotators)
+    )
+    assert_same_loss(method, method.loss(batch), torch.nn.functional.cross_entropy(logits, batch.labels))
+
+
+def test_major_vote_trains_on_a_most_voted_label_and_breaks_ties_both_ways():
+    crowd = random_crowd(items=300)
+    counts, votes = crowd.vote_counts(), start("major-vote", crowd)[0].method.votes.numpy()
+    assert (counts[np.arange(300), votes] == counts.max(1)).all()
+    tied = (counts == counts.max(1, keepdims=True)).sum(1) == 2
+    assert 0.35 < (votes == counts.argmax(1))[tied].mean() < 0.65
+
+
+def doctor_heads(method, batch):
+    logits = (
+        torch.einsum("ih,rhc->irc", method.body(batch.inputs), method.weights.weight) + method.biases.weight
+    )
+    return logits.softmax(2)
+
+
+def test_doctor_net():
+    method, batch = build("doctor-net")
+    method.head_logits.data.zero_()
+    heads = doctor_heads(method, batch)
+    assert_same_loss(method, method.loss(method.body(batch.inputs), batch), mean_log_loss(heads))
+    torch.testing.assert_close(method.predict(batch.inputs), heads[:, :-1].mean(1))
+
+
+def test_weighted_doctor_net_learns_from_those_who_did_not_label_the_item():
+    method, batch = build("doctor-net", weighted=True)
+    heads, weights = doctor_heads(method, batch)[:, :-1].detach(), method.head_logits.softmax(0)
+    absent = weights * (MATRIX[:, :-1] < 0)
+    judged = absent.sum(1) > 0
+    mixture = torch.einsum("ir,irc->ic", absent[judged], heads[judged]) / absent[judged].sum(1, keepdim=True)
+    naive = -(shares()[judged] * mixture.log()).sum() / ITEMS
+    ours = method.weighting_loss(method.body(batch.inputs).detach(), batch)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, method.head_logits) for loss in (ours, naive)))
+    torch.testing.assert_close(method.predict(batch.inputs), torch.einsum("r,irc->ic", weights, heads))
+
+
+@pytest.mark.parametrize("variant", ["A", "B"])
+def test_union_net(variant):
+    method, batch = build("union-net", variant=variant)
+    p, union = method.predict(batch.inputs), answers().flatten(1)
+    if variant == "A":
+        naive = -(union * (p @ method.transition).softmax(1).log()).sum(1).mean()
+    else:
+        naive = -(union / union.sum(1, keepdim=True) * (p @ method.transition.softmax(1)).log()).sum(1).mean()
+    assert_same_loss(method, method.loss(batch), naive)
+
+
+def test_union_net_starts_at_the_confusions_against_the_votes():
+    blocks = start("union-net", CROWD)[0].method.transition.view(CLASSES, ANNOTATORS, CLASSES).transpose(0, 1)
+    torch.testing.assert_close(blocks, (confusions_against(shares()) + 1e-5).log())
+
+
+def test_max_mig_aggregator():
+    training, batch = start("max-mig", CROWD)
+    weights = (confusions_against(shares()) + 1e-4).log()
+    torch.testing.assert_close(
+        training.method.aggregate(batch), torch.einsum("irk,rck->ic", answers(), weights).softmax(1)
+    )
+
+
+def test_conal_gate_and_finite_first_gradient():
+    training, batch = start("conal", CROWD)
+    method = training.method
+    v, u = method.embed_item(batch.inputs), method.embed_annotator.weight
+    gates = ((v / v.norm(dim=1, keepdim=True)) @ (u / u.norm(dim=1, keepdim=True)).T).sigmoid()
+    torch.testing.assert_close(method.gate(batch), gates[MATRIX >= 0])
+    method.update(batch)
+    assert all(parameter.isfinite().all() for parameter in method.parameters())
+
+
+def test_agg_net_takes_an_em_step_per_epoch():
+    method, batch = build("agg-net", smoothing=1e-3)
+    targets, p = shares(), method.predict(batch.inputs).detach()
+    for epoch in range(3):
+        method.start_epoch(epoch)
+        assert_same_loss(
+            method, method.loss(batch), -(targets * method.predict(batch.inputs).log()).sum(1).mean()
+        )
+        likelihood = torch.einsum("irk,rck->irc", answers(), confusions_against(targets) + 1e-3)
+        targets = p * likelihood.where(MATRIX[:, :, None] >= 0, 1).prod(1)
+        targets /= targets.sum(1, keepdim=True)
+
+
+def test_dawid_skene_trains_on_the_posteriors():
+    from crowdbench import dawid_skene
+
+    method, batch = build("dawid-skene")
+    targets = torch.tensor(dawid_skene(CROWD).posteriors)
+    assert_same_loss(
+        method, method.loss(batch), -(targets * method.predict(batch.inputs).log()).sum(1).mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "penalty"),
+    [
+        ("trace-reg", lambda p, matrices: 0.01 * sum(matrix.trace() for matrix in matrices) / ANNOTATORS),
+        ("geo-crowd-net-f", lambda p, matrices: -1e-3 * (p.T @ p).det().log()),
+        (
+            "geo-crowd-net-w",
+            lambda p, matrices: -1e-3 * sum(matrix @ matrix.T for matrix in matrices).det().log(),
+        ),
+    ],
+)
+def test_regularised_confusions(name, penalty):
+    method, batch = build(name)
+    p, matrices = method.predict(batch.inputs), method.confusion_logits.weight.softmax(2)
+    naive = mean_log_loss(torch.einsum("ic,rck->irk", p, matrices)) + penalty(p, matrices)
+    assert_same_loss(method, method.loss(batch), naive)
+
+
+def test_a_singular_volume_is_skipped_with_a_finite_gradient():
+    from crowdbench_methods.confusion import log_volume
+
+    rows = torch.tensor([[1.0, 0.0]] * 3, requires_grad=True)
+    volume = log_volume(rows)
+    assert volume == 0
+    assert torch.autograd.grad(volume, rows)[0].eq(0).all()
+
+
+def test_coin_net():
+    method, batch = build("coin-net")
+    p, matrices = method.predict(batch.inputs), method.confusion_logits.weight.softmax(2)
+    outliers = torch.zeros(ITEMS, ANNOTATORS, CLASSES)
+    outliers[MATRIX >= 0] = method.outliers.weight
+    outliers = outliers - outliers.mean(2, keepdim=True)
+    q = (torch.einsum("ic,rck->irk", p, matrices) + outliers).clip(1e-10, 1)
+    sparsity = ((outliers**2).sum((1, 2)) + 1e-10).pow(0.2).mean()
+    naive = mean_log_loss(q / q.sum(2, keepdim=True)) - 0.01 * (p.T @ p).det().log() + 0.01 * sparsity
+    assert_same_loss(method, method.loss(batch), naive)
+
+
+def test_annot_mix():
+    method, batch = build("annot-mix", hidden=7)
+    rng = np.random.default_rng(0)
+    partners, weights = torch.tensor(rng.permutation(len(CROWD))), torch.tensor(rng.random(len(CROWD)))
+    triples = batch.inputs[batch.rows], one_hot(batch.annotators, ANNOTATORS), one_hot(batch.labels, CLASSES)
+    naive = 0
+    for row, (partner, weight) in enumerate(zip(partners, weights, strict=True)):
+        x, who, label = (weight * part[row] + (1 - weight) * part[partner] for part in triples)
+        features = method.model.body(x[None])[0]
+        both = torch.cat([method.embed_item(features.detach()), who @ method.embed_annotator.weight])
+        matrix = method.confuse(both).view(CLASSES, CLASSES).softmax(1)
+        naive -= label @ (method.model.head(features).softmax(0) @ matrix).log() / len(CROWD)
+    assert_same_loss(method, method.mixed_loss(batch, partners, weights), naive)
+
+
+def test_annot_mix_starts_from_nine_tenths_accuracy():
+    bias = start("annot-mix", CROWD)[0].method.confuse[-1].bias
+    torch.testing.assert_close(bias.view(CLASSES, CLASSES).softmax(1).diagonal(), torch.full((CLASSES,), 0.9))
+
+
+def test_crowd_layer_x2_averages_crowd_layer_with_a_differently_started_one():
+    (one, batch), (two, _) = start("crowd-layer", CROWD), start("crowd-layer-x2", CROWD)
+    one.run_epoch(0), two.run_epoch(0)
+    first, second = one.method.predict(batch.inputs), two.method.second.predict(batch.inputs)
+    assert not torch.allclose(first, second)
+    torch.testing.assert_close(two.method.predict(batch.inputs), (first + second) / 2)

@@ -1,0 +1,47 @@
+"""Methods on tiny problems, built the way that a run builds them."""
+
+import numpy as np
+import torch
+
+from crowdbench import Annotations
+from crowdbench.batches import Inputs, make_batches
+from crowdbench.registry import load_method
+from crowdbench.run.training import Training
+from crowdbench.settings import TrainSettings
+
+
+def random_crowd(seed=0, items=12, annotators=5, classes=3):
+    """Every item has a label, and so does every annotator but the last."""
+    rng = np.random.default_rng(seed)
+    seen = rng.random((items, annotators)) < 0.4
+    seen[np.arange(items), np.arange(items) % (annotators - 1)] = True
+    seen[:, -1] = False
+    return Annotations(*seen.nonzero(), rng.integers(classes, size=seen.sum()), items, annotators, classes)
+
+
+def dense(crowd):
+    """(items, annotators) labels, -1 where there is none."""
+    matrix = torch.full((crowd.num_items, crowd.num_annotators), -1)
+    matrix[crowd.items.tolist(), crowd.annotators.tolist()] = torch.tensor(crowd.labels)
+    return matrix
+
+
+def start(name, crowd, inputs=None, config=None, device="cpu", **settings):
+    """The training, and one batch of all its items in order."""
+    inputs = np.random.default_rng(1).normal(size=(crowd.num_items, 4)) if inputs is None else inputs
+    inputs, rows = (
+        Inputs(inputs, torch.device(device), 0.0 if inputs.ndim == 2 else 128.0, 64.0),
+        np.arange(len(inputs)),
+    )
+    settings = TrainSettings(**{"hidden": 6} | settings)
+    training = Training(load_method(name).cls, config or {}, settings, crowd, inputs, rows, seed=0)
+    return training, next(make_batches(inputs, rows, crowd, rows, len(rows)))
+
+
+def jitter(method):
+    """Move all parameters off their symmetric starts, where a transposed matrix would go unnoticed."""
+    generator = torch.Generator().manual_seed(2)
+    with torch.no_grad():
+        for parameter in method.parameters():
+            parameter += 0.5 * torch.randn(parameter.shape, generator=generator)
+    return method
