@@ -1,0 +1,82 @@
+"""Checks that a method's results owe nothing to the true labels."""
+
+import gc
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from crowdbench.batches import Batch
+from crowdbench.check.problems import HELD_OUT, SCRAMBLED
+from crowdbench.check.subject import DEVICE, Failure, Subject, start
+from crowdbench.data.crowds import draw_split
+from crowdbench.data.prepare import load_prepared
+from crowdbench.run.one_run import Job, train_and_score
+from crowdbench.run.training import Training
+
+
+def _predictions(job: Job) -> list[NDArray[Any]]:
+    """Every prediction of a whole run. A run keeps only their scores, so they are copied on the way."""
+    made, predict = [], Training.predict
+
+    def recording(*arguments: Any, **options: Any) -> NDArray[Any]:
+        made.append(predict(*arguments, **options))
+        return made[-1]
+
+    with patch.object(Training, "predict", recording):
+        train_and_score(job, DEVICE)
+    assert made, "the run made no prediction through Training.predict"
+    return made
+
+
+def ignores_truth(subject: Subject) -> None:
+    honest, scrambled = (_predictions(subject.job(problem)) for problem in (HELD_OUT, SCRAMBLED))
+    if not all(np.array_equal(*pair) for pair in zip(honest, scrambled, strict=True)):
+        raise Failure("The predictions change when the true labels are scrambled and the crowd's are kept.")
+
+
+def _arrays_within(root: object) -> Iterator[NDArray[Any]]:
+    """Through attributes, containers, closures and views. Classes and modules would lead everywhere."""
+    seen, waiting = dict[int, object](), [root]
+    while waiting:
+        if id(found := waiting.pop()) in seen or isinstance(found, type | ModuleType):
+            continue
+        seen[id(found)] = found  # Kept alive, so that its id is not used again.
+        if isinstance(found, np.ndarray):
+            yield found
+            waiting.append(found.base)
+        elif isinstance(found, Tensor):
+            yield found.detach().to_dense().double().numpy()
+            waiting.append(found._base)
+        elif isinstance(found, FunctionType):
+            waiting += [found.__closure__, found.__defaults__]
+        else:
+            if isinstance(found, list | tuple) and all(isinstance(value, int) for value in found):
+                yield np.array(found)
+            waiting += gc.get_referents(found)
+
+
+def truth_is_out_of_reach(subject: Subject) -> None:
+    # With the truth scrambled, no good estimate of it can be taken for the thing itself.
+    job = subject.job(SCRAMBLED)
+    data = load_prepared(job.data)
+    assert data.train_labels is not None and data.test_labels is not None
+    split = draw_split(job.spec, data)
+    truth = data.train_labels[split.train_items]
+    secrets = [truth, data.train_labels, data.train_labels[split.held_items], data.test_labels]
+
+    training, _ = start(job)
+    with patch.object(training.method, "update", wraps=training.method.update) as update:
+        training.run_epoch(0)
+    batch: Batch = update.call_args_list[0].args[0]
+    # A few labels would match something by chance.
+    if len(batch.items) >= len(split.held_items):
+        secrets.append(truth[batch.items.numpy()])
+    for name, root in (("Task", training.task), ("Batch", batch)):
+        for array in _arrays_within(root):
+            if any(np.array_equal(array.ravel(), secret) for secret in secrets):
+                raise Failure(f"True labels can be reached from the {name}.")
