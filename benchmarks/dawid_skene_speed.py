@@ -42,7 +42,7 @@ def ours(frame: pd.DataFrame, iterations: int) -> Floats:
 def theirs(frame: pd.DataFrame, iterations: int) -> Floats:
     with warnings.catch_warnings(action="ignore"):
         fitted = DawidSkene(n_iter=iterations, tol=-np.inf).fit(frame)
-    assert len(fitted.loss_history_) == iterations
+    assert len(fitted.loss_history_) == iterations and fitted.probas_ is not None
     return np.asarray(fitted.probas_.sort_index().sort_index(axis=1), dtype=np.float64)
 
 

@@ -113,6 +113,7 @@ ORDINARY = {
     "no header": lines("{}\t{}\t{}"),
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)),
     "JSON records in a wrapper": json.dumps({"version": 2, "rows": RECORDS}),
+    "JSON with half an emoji": json.dumps([{**record, "note": "cut \ud83d"} for record in RECORDS]),
     "JSON rows": json.dumps([HEADER, *ROWS]),
     "JSON columns of pandas": pd.DataFrame(RECORDS).to_json(),
     "JSON split of pandas": pd.DataFrame(RECORDS).to_json(orient="split"),

@@ -71,6 +71,8 @@ def print_inspection(found: dict[str, Any]) -> None:
             for row in _ends(rated)
         ),
     )
+    if rated and found["gold_items"] < found["items"]:
+        console.print("Mistakes that annotators share look like agreement, so estimates may be too high.")
     section(f"Likely spammers: {listed(found['likely_spammers'], _ROWS) or 'none found'}")
     section(
         "Most disputed items" + ("" if found["disputed_items"] else ": none"),

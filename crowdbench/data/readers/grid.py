@@ -56,7 +56,8 @@ def first_line(marked: "pd.Series[bool]") -> int:
 def cell_text(value: Any) -> str:
     """A typed value as a text file would hold it."""
     if isinstance(value, str):
-        return value
+        # JSON can hold half of an emoji, as in a text that was cut short, and Arrow cannot.
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, list | tuple | np.ndarray):

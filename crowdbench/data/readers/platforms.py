@@ -71,8 +71,8 @@ def _votes(name: str, rows: list[tuple[int, str, str, str, str]], unit: str) -> 
 def peerannot_votes(document: dict[str, dict[str, Any]], name: str) -> Votes:
     rows = []
     for place, (item, answers) in enumerate(document.items(), start=1):
-        rows.append((place, item, "", "", ""))
-        rows += [(place, item, annotator, cell_text(label), "") for annotator, label in answers.items()]
+        for annotator, label in [("", ""), *answers.items()]:
+            rows.append((place, cell_text(item), cell_text(annotator), cell_text(label), ""))
     return _votes(name, rows, "entry")
 
 
