@@ -3,8 +3,10 @@
 import logging
 import math
 import time
+import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -27,6 +29,18 @@ class History:
     evaluate_seconds: float = 0.0
 
 
+def _read(path: Path) -> Any:
+    # torch stores a checksum with each tensor but never checks it, and would train on from garbled weights.
+    with zipfile.ZipFile(path) as archive:
+        if garbled := archive.testzip():
+            raise zipfile.BadZipFile(garbled)
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.__context__) if error.__context__ else error
+
+
 class Checkpoints:
     def __init__(self, folder: Path, run_id: str, every: float) -> None:
         """Saves at most once in `every` seconds, and spends at most 2% of the time. 0 saves every epoch."""
@@ -39,7 +53,7 @@ class Checkpoints:
         if not self.path.exists():
             return History()
         try:
-            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            saved = _read(self.path)
             written, run_id, history = saved["format"], saved["id"], History(**saved["history"])
         except Exception as error:
             log.warning(
@@ -70,9 +84,7 @@ class Checkpoints:
             with write_atomically(self.path) as file:
                 torch.save(state, file)
         except (OSError, RuntimeError) as error:  # torch wraps a failed write in a RuntimeError.
-            log.warning(
-                "Cannot write %s (%s); the run goes on without.", self.path, error.__context__ or error
-            )
+            log.warning("Cannot write %s (%s); the run goes on without.", self.path, _first_cause(error))
             self._due = math.inf
             return
         end = time.monotonic()
