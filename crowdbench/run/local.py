@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def allot(execution: Execution, specs: Sequence[RunSpec]) -> tuple[list[str], int]:
-    """The device of each place for a run, and the threads per run. Neither depends on how many runs are left."""
+    """The device of each place for a run, and the threads per run. Neither depends on the runs left."""
     devices = [check_device(name) for name in execution.devices] or available_devices()
     small = devices == ["cpu"] and all(spec.train.backbone == "mlp" for spec in specs)
     jobs = execution.jobs or (min(usable_cores(), MOST_DEFAULT_JOBS) if small else len(devices))
@@ -97,6 +97,9 @@ class _Launch:
                     for pipe in wait(list(self.running), timeout=0.5 if self.waiting or self.running else 0):
                         assert isinstance(pipe, Connection)
                         self._receive(pipe)
+        except KeyboardInterrupt:
+            log.warning("Stopped. The same command goes on from the checkpoints.")
+            raise
         finally:
             for running in self.running.values():
                 running.process.kill()

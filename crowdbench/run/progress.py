@@ -1,11 +1,11 @@
 """Progress on standard error: live bars on a terminal, and a line per run in a log."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from crowdbench.spec import RunSpec
@@ -14,11 +14,17 @@ from crowdbench.store import Result
 log = logging.getLogger(__name__)
 
 
+class _Bars(Progress):
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        yield ""  # The terminal's echo of Ctrl-C would wrap a full last line, and one bar would stay behind.
+
+
 class GridProgress:
     def __init__(self, specs: Sequence[RunSpec]) -> None:
         console = Console(stderr=True)
         self._live = console.is_terminal and log.isEnabledFor(logging.INFO)
-        self._bars = Progress(
+        self._bars = _Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
