@@ -1,13 +1,99 @@
 """The flags that name a user's own data."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from crowdbench.cli.reader_options import OPTIONS
+from crowdbench.errors import InputError
 
 if TYPE_CHECKING:
-    from crowdbench.data.source import DatasetSource
+    from crowdbench.data.own import FileDataset
+
+Group = TypeVar("Group")
+
+
+def _flag(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Your own data", show_default=False)
+
+
+Inputs = Annotated[
+    list[Path] | None,
+    _flag("--inputs", "PATH", "A feature table, a .npy array or a folder of images. Repeatable."),
+]
+RowIds = Annotated[
+    list[str] | None,
+    _flag("--row-ids", "FILE=IDS", "For a FILE without ids, a file with its rows' ids. Repeatable."),
+]
+IdColumn = Annotated[str | None, _flag("--id-column", "NAME", "The feature tables' column of ids.")]
+
+
+def parse_row_ids(pairs: list[str] | None) -> dict[str, str]:
+    files = {}
+    for pair in pairs or []:
+        # Paths may hold an equals sign too: the right one has a file after it.
+        cuts = [place for place, character in enumerate(pair) if character == "="]
+        if not cuts:
+            raise InputError(f"--row-ids takes FILE=IDS, as in answers.txt=filenames.txt, not '{pair}'.")
+        cut = next((place for place in cuts if Path(pair[place + 1 :]).expanduser().exists()), cuts[0])
+        files[pair[:cut]] = pair[cut + 1 :]
+    return files
+
+
+def refuse_overwriting(flag: str, target: Path | None, others: list[Path | None]) -> None:
+    if target and target.is_dir():
+        raise InputError(f"{flag} needs a file, and {target} is a folder.")
+    if target and any(other and other.expanduser().resolve() == target.resolve() for other in others):
+        raise InputError(
+            f"{flag} would overwrite {target}, which this command also uses. Choose another name."
+        )
+
+
+def _with_reader_flags(group: type[Group]) -> type[Group]:
+    for key, annotation in OPTIONS.items():
+        group.__annotations__[f"reading_{key}"] = annotation
+        setattr(group, f"reading_{key}", None)
+    return group
 
 
 @dataclass(frozen=True)
+@_with_reader_flags
 class FileOptions:
-    def source(self) -> "DatasetSource | None":
-        return None
+    annotations: Annotated[Path | None, _flag("--annotations", "FILE", "A file of crowd labels.")] = None
+    inputs: Inputs = None
+    truth: Annotated[list[Path] | None, _flag("--truth", "FILE", "Ids and true labels. Repeatable.")] = None
+    row_ids: RowIds = None
+    id_column: IdColumn = None
+    ignore_features: Annotated[
+        list[str] | None, _flag("--ignore-feature", "NAME", "A column that is no feature. Repeatable.")
+    ] = None
+    keep_features: Annotated[
+        list[str] | None,
+        _flag("--keep-feature", "NAME", "A feature that looks like an id or a label. Repeatable."),
+    ] = None
+
+    def source(self) -> "FileDataset | None":
+        return self._source
+
+    def paths(self) -> list[Path | None]:
+        """Every file that is read."""
+        id_lists = map(Path, parse_row_ids(self.row_ids).values())
+        return [self.annotations, *(self.inputs or ()), *(self.truth or ()), *id_lists]
+
+    @cached_property
+    def _source(self) -> "FileDataset | None":
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = {
+            name.removeprefix("reading_"): value for name, value in values.items() if value not in (None, [])
+        }
+        if not given:
+            return None
+        if lacking := [f"--{name}" for name in ("annotations", "inputs") if name not in given]:
+            raise InputError(f"Your own data needs {' and '.join(lacking)} too.")
+
+        from crowdbench.data.own import FileDataset
+
+        return FileDataset(**given | {"row_ids": parse_row_ids(self.row_ids)})

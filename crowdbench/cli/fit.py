@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdbench.cli.file_options import FileOptions, refuse_overwriting
+from crowdbench.cli.options import parse_assignments, with_option_groups
+from crowdbench.errors import InputError
+
+
+@with_option_groups
+def command(
+    grid: Annotated[
+        Path | None, typer.Argument(metavar="[GRID.toml]", help="Settings from `tune`; flags override them.")
+    ] = None,
+    *,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A name or path.py:Class; major-vote by default.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write.")] = Path(
+        "model.safetensors"
+    ),
+    corrected: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write corrected training labels, as CSV.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="cpu or paper; paper by default if there is a GPU.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="Short for --set train.epochs=N.")] = None,
+    backbone: Annotated[str | None, typer.Option(help="mlp, cnn, resnet18, resnet34 or a timm name.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as ccc.groups=10. Repeatable."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the weights and the batches.")] = 0,
+    device: Annotated[
+        str | None, typer.Option(help="cpu, mps or a GPU; a GPU by default if there is one.")
+    ] = None,
+    files: FileOptions,
+) -> None:
+    """Train one method on all of your labelled items, and save the model."""
+    refuse_overwriting("--out", out, [grid, *files.paths()])
+    refuse_overwriting("--corrected", corrected, [out, grid, *files.paths()])
+    chosen = parse_assignments("--set", settings)
+    if (source := files.source()) is None:
+        raise InputError("fit needs your data: --annotations FILE and --inputs PATH.")
+
+    from crowdbench.labels.spreadsheet import write_csv
+    from crowdbench.model.estimator import CrowdClassifier
+    from crowdbench.model.storage import check_target
+    from crowdbench.run.training import BadPrediction, Diverged
+
+    check_target(out)  # before the training, so that it is not lost
+    model = CrowdClassifier(
+        method,
+        epochs=epochs,
+        backbone=backbone,
+        settings=chosen,
+        grid=grid,
+        preset=preset,
+        device=device,
+        random_state=seed,
+    )
+    try:
+        model.fit(source)
+    except (Diverged, BadPrediction) as error:
+        hint = " Try a lower train.lr." if isinstance(error, Diverged) else ""
+        typer.echo(f"Training failed, and no model was written: {error}.{hint}", err=True)
+        raise typer.Exit(1) from None
+    model.save(out)
+    typer.echo(f"Wrote {out}. Next: crowdbench predict {out} --inputs PATH", err=True)
+    if corrected:
+        write_csv(model.corrected_labels_, corrected)
+        typer.echo(f"Wrote {corrected}.", err=True)

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdbench.cli.file_options import IdColumn, Inputs, RowIds, parse_row_ids, refuse_overwriting
+from crowdbench.errors import InputError
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `fit` wrote.")],
+    inputs: Inputs = None,
+    row_ids: RowIds = None,
+    id_column: IdColumn = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="path.py:Class", help="The method again, if it came from a file.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cpu, mps or a GPU; a GPU by default if there is one.")
+    ] = None,
+) -> None:
+    """Print a saved model's label and confidence for each item as CSV."""
+    if not inputs:
+        raise InputError("predict needs the items' features or images: --inputs PATH.")
+    id_lists = parse_row_ids(row_ids)
+    refuse_overwriting("--out", out, [model, *inputs, *map(Path, id_lists.values())])
+
+    from crowdbench.labels.spreadsheet import write_csv
+    from crowdbench.model.estimator import CrowdClassifier
+    from crowdbench.run.training import Diverged
+
+    loaded = CrowdClassifier.load(model, method=method, device=device)
+    try:
+        table = loaded.predict_table(
+            inputs, probabilities=probabilities, row_ids=id_lists, id_column=id_column
+        )
+    except Diverged as error:
+        raise InputError(
+            f"Cannot predict: {error}. Are the inputs in the units of the training data?"
+        ) from error
+    write_csv(table, out)

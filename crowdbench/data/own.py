@@ -1,0 +1,127 @@
+"""A user's own files as a data set."""
+
+import logging
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.annotations import Annotations, Ints
+from crowdbench.data.own_images import Images
+from crowdbench.data.own_join import Joined, as_list, join
+from crowdbench.data.own_rows import RowIds
+from crowdbench.data.readers import ReadOptions, Source
+from crowdbench.data.readers.wording import counted
+from crowdbench.data.source import Dataset, DatasetSource
+from crowdbench.files import hash_arrays, hash_json
+from crowdbench.seeds import derive
+from crowdbench.settings import DataSettings
+
+NAME = "own-data"
+TEST_SHARE = 0.25
+FEWEST_TEST_ITEMS = 20
+log = logging.getLogger(__name__)
+
+
+class FileDataset(DatasetSource):
+    """Crowd labels with their items' features or images, for `Grid(datasets=...)` and `CrowdClassifier.fit`.
+
+    Items with inputs and a true label but no crowd label are the test set. If there are fewer than 20,
+    a quarter of the annotated items with a true label join them, and their crowd labels are withheld.
+    If that still makes fewer than 20, there is no test set, and runs are cross-validated.
+
+    Args:
+        annotations: a file or DataFrame of crowd labels. `reading` takes the keywords of `read_crowd`.
+        inputs: feature tables with a column of ids, `.npy` arrays, or folders of images.
+        truth: files or DataFrames of true labels.
+        row_ids: for each file whose rows have no ids, a file that lists them.
+        id_column: the feature tables' column of ids, where it is unclear.
+        ignore_features: columns of the feature tables to leave out.
+        keep_features: columns that are features although they look like ids or labels.
+        name: its folder among the results, and its key in a grid's `settings_for`.
+    """
+
+    real_crowd = True
+
+    def __init__(
+        self,
+        annotations: Source,
+        inputs: Source | Sequence[Source],
+        truth: Source | Sequence[Source] | None = None,
+        *,
+        row_ids: RowIds | None = None,
+        id_column: str | None = None,
+        ignore_features: Sequence[str] = (),
+        keep_features: Sequence[str] = (),
+        name: str = NAME,
+        **reading: Unpack[ReadOptions],
+    ) -> None:
+        self._joined = joined = join(
+            annotations,
+            as_list(inputs),
+            as_list(truth),
+            row_ids=row_ids,
+            id_column=id_column,
+            ignore=[ignore_features] if isinstance(ignore_features, str) else ignore_features,
+            keep=[keep_features] if isinstance(keep_features, str) else keep_features,
+            reading=reading,
+        )
+        self._test = _choose_test_items(joined)
+        self._train = np.setdiff1d(joined.annotated, self._test)
+        self.name = name
+        self.title = name if name != NAME or isinstance(annotations, pd.DataFrame) else Path(annotations).stem
+        self.images = isinstance(joined.inputs, Images)
+        self.has_test_set = len(self._test) > 0
+        self.has_true_labels = bool((joined.truth[self._train] >= 0).all())
+        self.note = _describe_test_set(joined, self._test)
+
+    def identity(self) -> str:
+        return self._identity
+
+    @cached_property
+    def _identity(self) -> str:
+        # Said here, since planning asks for the identity, and a fit, which withholds nothing, does not.
+        log.warning(self.note or "Without true labels, methods are ranked by cross-validated agreement.")
+        return hash_json([self._joined.fingerprint(), hash_arrays(self._test)])
+
+    def load(self, folder: Path, settings: DataSettings) -> Dataset:
+        return self._joined.dataset(self._train, self._test, settings)
+
+    def load_crowd(self, folder: Path) -> tuple[Annotations, tuple[str, ...], Ints | None]:
+        crowd = self._joined.select(self._train).crowd
+        return crowd.annotations, crowd.class_names, crowd.gold if (self._joined.truth >= 0).any() else None
+
+
+def joined_data(source: FileDataset) -> Joined:
+    """All that the files hold, before any item is withheld."""
+    return source._joined
+
+
+def _choose_test_items(joined: Joined) -> Ints:
+    test = joined.unannotated
+    if len(test) < FEWEST_TEST_ITEMS:
+        known = joined.annotated[joined.truth[joined.annotated] >= 0]
+        # Drawn by id, so that neither the seed nor the order of the rows moves the test set.
+        drawn = sorted(known, key=lambda item: derive(0, "test items", joined.crowd.item_ids[item]))
+        test = np.sort(np.array([*test, *drawn[: int(len(known) * TEST_SHARE)]], dtype=np.int64))
+    return test if len(test) >= FEWEST_TEST_ITEMS else test[:0]
+
+
+def _describe_test_set(joined: Joined, test: Ints) -> str:
+    known, withheld = int((joined.truth >= 0).sum()), len(test) - len(joined.unannotated)
+    if not known:
+        return ""
+    if not len(test):
+        return (
+            f"The truth covers {counted(known, 'item')}, too few for a test set of {FEWEST_TEST_ITEMS}, "
+            "so methods are ranked by cross-validated agreement."
+        )
+    origin = f"; the crowd labels of {withheld:,} were withheld" if withheld else " without crowd labels"
+    return (
+        f"The test set has {counted(len(test), 'item')}{origin}. Its size leaves an accuracy uncertain by "
+        f"up to {98 / math.sqrt(len(test)):.1f} points (95%)."
+    )

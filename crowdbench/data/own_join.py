@@ -1,0 +1,315 @@
+"""A user's annotations, inputs and true labels, joined by item id."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.annotations import Ints
+from crowdbench.data.images import read_images
+from crowdbench.data.own_features import (
+    Columns,
+    Features,
+    feature_columns,
+    fill_gaps,
+    known_means,
+    matching_columns,
+    report_gaps,
+    stack,
+)
+from crowdbench.data.own_images import Images, find_images, is_image_source
+from crowdbench.data.own_leaks import find_leaks
+from crowdbench.data.own_rows import RowIds, id_files, name_items, read_column, read_ids
+from crowdbench.data.own_sheets import Sheet, open_sheet
+from crowdbench.data.readers import Crowd, ReadOptions, Source, limits, match_classes, read_crowd, read_truth
+from crowdbench.data.readers.values import Texts, label_key
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.data.source import Dataset
+from crowdbench.errors import InputError
+from crowdbench.files import hash_arrays, hash_json
+from crowdbench.settings import DataSettings
+
+IMAGE_SIZE = 224
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """Items that have inputs, in the order of their ids. One without crowd labels has a true label."""
+
+    crowd: Crowd
+    inputs: Features | Images
+
+    @property
+    def truth(self) -> Ints:
+        return np.full(len(self.crowd.item_ids), -1) if self.crowd.gold is None else self.crowd.gold
+
+    @property
+    def annotated(self) -> Ints:
+        return np.flatnonzero(self.crowd.annotations.labels_per_item())
+
+    @property
+    def unannotated(self) -> Ints:
+        return np.flatnonzero(self.crowd.annotations.labels_per_item() == 0)
+
+    def select(self, items: Ints) -> Self:
+        return replace(self, crowd=_select(self.crowd, items), inputs=self.inputs.select(items))
+
+    def fingerprint(self) -> str:
+        crowd = self.crowd
+        parts = [crowd.annotations.fingerprint(), hash_arrays(self.truth), self.inputs.fingerprint()]
+        return hash_json([*parts, crowd.class_names])
+
+    def dataset(self, train: Ints, test: Ints, settings: DataSettings) -> Dataset:
+        """The test items' crowd labels are in no part of it."""
+        if settings.inputs == "prepared":
+            raise InputError("data.inputs = prepared is for published features. Give yours with --inputs.")
+        if isinstance(self.inputs, Images):
+            side = self.inputs.select(train).side(settings.image_size or IMAGE_SIZE)
+            arrays = [read_images(self.inputs.select(items).paths, side) for items in (train, test)]
+        else:
+            means = known_means(self.inputs.values[train])
+            arrays = [fill_gaps(self.inputs.values[items], means) for items in (train, test)]
+        return Dataset(
+            class_names=self.crowd.class_names,
+            train_inputs=arrays[0],
+            train_labels=self.truth[train] if (self.truth[train] >= 0).any() else None,
+            annotations=self.crowd.annotations.select(train),
+            test_inputs=arrays[1] if len(test) else None,
+            test_labels=self.truth[test] if len(test) else None,
+        )
+
+
+def as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
+    if isinstance(sources, str | os.PathLike | pd.DataFrame):
+        return [sources]
+    listing = [] if sources is None else list(sources)
+    if not all(isinstance(source, str | Path | pd.DataFrame) for source in listing):
+        raise InputError(f"Expected paths or DataFrames, not {type(sources).__name__}.")
+    return listing
+
+
+def images_in(sources: Sequence[Source], id_lists: Sequence[Path | None]) -> Images | None:
+    """None if the sources are files of features."""
+    if not sources:
+        raise InputError("Give the items' features or images with --inputs.")
+    paths = [Path(source).expanduser() for source in sources if not isinstance(source, pd.DataFrame)]
+    folders = [path for path in paths if is_image_source(path)]
+    if not folders:
+        return None
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"There is no file or folder {absent[0]}.")
+    if len(folders) < len(sources):
+        raise InputError("--inputs must be all images or all features.")
+    if any(id_lists):
+        raise InputError("Images are found by their names, so --row-ids does not apply to them.")
+    return find_images(folders)
+
+
+def join(
+    annotations: Source,
+    inputs: Sequence[Source],
+    truths: Sequence[Source],
+    *,
+    row_ids: RowIds | None,
+    id_column: str | None,
+    ignore: Sequence[str],
+    keep: Sequence[str],
+    reading: ReadOptions,
+) -> Joined:
+    own_ids, *id_lists = id_files(row_ids, [annotations, *inputs, *truths])
+    crowd = read_crowd(annotations, **reading)
+    if own_ids:
+        crowd = name_items(crowd, own_ids, annotations)
+    known = [_read_truth(*pair, crowd) for pair in zip(truths, id_lists[len(inputs) :], strict=True)]
+    ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
+
+    found: Features | Images | None = images_in(inputs, id_lists[: len(inputs)])
+    if found is None:
+        roles = [reading.get("annotator"), reading.get("label"), reading.get("gold")]
+        labels = [*crowd.annotator_ids, *map(str, filter(None, roles))]
+        sheets = [
+            open_sheet(source, names, id_column, known_ids=ids, usual_id=reading.get("item"))
+            for source, names in zip(inputs, id_lists, strict=False)
+        ]
+        found = _read_features(sheets, labels, ignore, keep)
+        if sheets[0].ids is None:
+            _check_row_numbers(sheets[0].name, sheets[0].shape[0], ids)
+    elif id_column or ignore or keep:
+        raise InputError("--id-column, --ignore-feature and --keep-feature do not apply to images.")
+    return _assemble(crowd, known, found, dict(zip(ids, found.locate(ids).tolist(), strict=True)), keep)
+
+
+def _read_features(
+    sheets: Sequence[Sheet], labels: Sequence[str], ignore: Sequence[str], keep: Sequence[str]
+) -> Features:
+    """The first file says which columns are the features."""
+    first, *others = sheets
+    present = {column for sheet in sheets for column in sheet.columns}
+    if unknown := [name for name in (*ignore, *keep) if name not in present]:
+        raise InputError(
+            f"The inputs have no column {listed(unknown)} (--ignore-feature, --keep-feature). "
+            f"Their columns are {listed(first.columns, 30)}."
+        )
+    names = feature_columns(first, labels=labels, ignore=ignore, keep=keep)
+    width = None if first.named else first.shape[1]
+    columns = Columns(names=tuple(names), width=width, id_column=first.id_column)
+    chosen = [names, *(matching_columns(sheet, columns) for sheet in others)]
+    for sheet, own in zip(others, chosen[1:], strict=True):
+        if extra := sorted(set(sheet.columns) - {*first.columns, *own, *ignore}):
+            log.warning(f"{sheet.name}: left out {listed(extra)}, which {first.name} lacks.")
+    return stack(sheets, chosen, columns)
+
+
+def _read_truth(source: Source, names: Path | None, crowd: Crowd) -> Texts:
+    if names is None:
+        return read_truth(source, crowd)
+    labels = read_column(source)
+    ids = read_ids(names, len(labels), source)
+    return read_truth(pd.DataFrame({"item": ids.array, "truth": labels.array}), crowd).rename(str(source))
+
+
+def _check_row_numbers(name: str, rows: int, ids: Sequence[str]) -> None:
+    """Both ends must be named: ids that count from 1, or another file's rows, would otherwise fit too."""
+    if not {"0", str(rows - 1)} <= set(ids) <= set(map(str, range(rows))):
+        raise InputError(
+            f"{name} has {counted(rows, 'row')} and no ids, and the {counted(len(ids), 'item')} "
+            f"({listed(ids, 3)}) are not numbered as its rows are, from 0 to {rows - 1}. "
+            f"List the rows' ids in a file, one per line, and pass --row-ids {Path(name).name}=FILE. "
+            "If a table has a column of ids, name it with --id-column."
+        )
+    log.info(f"{name} has no ids: item 0 is its first row, item 1 its second, and so on.")
+
+
+def _select(crowd: Crowd, items: Ints) -> Crowd:
+    return replace(
+        crowd,
+        annotations=crowd.annotations.select(items),
+        item_ids=tuple(crowd.item_ids[item] for item in items),
+        gold=None if crowd.gold is None else crowd.gold[items],
+    )
+
+
+def _assemble(
+    crowd: Crowd,
+    known: Sequence[Texts],
+    inputs: Features | Images,
+    row_of: dict[str, int],
+    keep: Sequence[str],
+) -> Joined:
+    rows = np.array([row_of[item] for item in crowd.item_ids])
+    voted = crowd.annotations.labels_per_item() > 0
+    if (rows[voted] < 0).all():
+        hint = " To name a matrix's rows, pass --row-ids FILE=IDS." if crowd.item_ids[0] == "0" else ""
+        raise InputError(
+            f"None of the annotated items ({listed(crowd.item_ids, 3)}) is among the ids in {inputs.name} "
+            f"({listed(inputs.ids, 3)}).{hint}"
+        )
+    if lost := [crowd.item_ids[item] for item in np.flatnonzero(voted & (rows < 0))]:
+        log.warning(
+            f"Left out {len(lost):,} of {counted(voted.sum(), 'annotated item')}, which {inputs.name} lacks: "
+            f"{listed(lost)}."
+        )
+    if (again := pd.Series(rows).duplicated(keep=False).to_numpy() & (rows >= 0)).any():
+        twins = [item for item in crowd.item_ids if row_of[item] == rows[again][0]]
+        raise InputError(f"The annotations have the ids {listed(twins)} for one image. Spell them alike.")
+
+    truth, class_names = _truth_by_row(crowd, known, inputs, row_of)
+    crowd = replace(
+        crowd, annotations=replace(crowd.annotations, num_classes=len(class_names)), class_names=class_names
+    )
+    trained = np.flatnonzero(voted & (rows >= 0))
+    crowd, rows = _select(crowd, trained), rows[trained]
+    spelling = {row: item for item, row in reversed(row_of.items())}
+    others = sorted(set(np.flatnonzero(truth >= 0).tolist()) - set(rows.tolist()), key=spelling.__getitem__)
+    used = np.array([*rows, *others], dtype=np.int64)
+    if spare := [inputs.ids[row] for row in np.setdiff1d(np.arange(len(inputs.ids)), used)]:
+        log.warning(
+            f"{inputs.name}: left out {counted(len(spare), 'item')} with neither crowd labels nor a true "
+            f"label: {listed(spare)}."
+        )
+    if isinstance(inputs, Features):
+        leaks = {
+            name: why for name, why in find_leaks(inputs, crowd, rows, truth).items() if name not in keep
+        }
+        for why in dict.fromkeys(leaks.values()):
+            columns = listed(name for name in leaks if leaks[name] == why)
+            log.warning(
+                f"{inputs.name}: did not take {columns} for features: {why}. --keep-feature overrules this."
+            )
+        inputs = inputs.without(leaks)
+        report_gaps(inputs.name, inputs.values[used], inputs.columns)
+    whole = Crowd(
+        replace(crowd.annotations, num_items=len(used)),
+        (*crowd.item_ids, *(spelling[row] for row in others)),
+        crowd.annotator_ids,
+        class_names,
+        truth[used],
+    )
+    _check_truth(whole)
+    return Joined(whole, inputs.select(used))
+
+
+def _truth_by_row(
+    crowd: Crowd, known: Sequence[Texts], inputs: Features | Images, row_of: dict[str, int]
+) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's true class or -1, and the classes, with those that only the truth has at the end."""
+    usable = []
+    for labels in known:
+        found = np.array([row_of[item] >= 0 for item in labels.index])
+        if not found.any():
+            raise InputError(
+                f"No id in {labels.name} ({listed(labels.index, 3)}) is among those in {inputs.name} "
+                f"({listed(inputs.ids, 3)}). Give these items' inputs with a further --inputs."
+            )
+        if len(lost := labels.index[~found]):
+            log.warning(
+                f"{labels.name}: left out {counted(len(lost), 'item')} without inputs: {listed(lost)}."
+            )
+        if (match_classes(labels, crowd.class_names)[0] >= len(crowd.class_names)).all():
+            raise InputError(
+                f"No label in {labels.name} ({listed(labels.unique())}) is among the crowd's classes "
+                f"({listed(crowd.class_names)})."
+            )
+        usable.append(labels[found])
+
+    truth, class_names = np.full(len(inputs.ids), -1), crowd.class_names
+    # Matched a label at a time, so that a new class has one number however the files order and spell it.
+    for label in sorted({label for labels in usable for label in labels}, key=lambda x: (label_key(x), x)):
+        class_names = match_classes([label], class_names)[1]
+        limits.check_crowd("The truth", len(crowd.item_ids), len(crowd.annotator_ids), len(class_names))
+    for labels in usable:
+        for item, label in zip(labels.index, match_classes(labels, class_names)[0], strict=True):
+            if truth[row_of[item]] not in (-1, label):
+                raise InputError(f"{labels.name}: a second, different true label for {listed([item])}.")
+            truth[row_of[item]] = label
+    if new := class_names[len(crowd.class_names) :]:
+        log.warning(f"The truth adds {counted(len(new), 'class')} that no annotator chose: {listed(new)}.")
+
+    if crowd.gold is not None:
+        rows = np.array([row_of[item] for item in crowd.item_ids])
+        golden = (rows >= 0) & (crowd.gold >= 0)
+        rows, gold = rows[golden], crowd.gold[golden]
+        if overruled := int(((truth[rows] >= 0) & (truth[rows] != gold)).sum()):
+            log.warning(f"The truth overrules {counted(overruled, 'gold label')} of the export.")
+        truth[rows] = np.where(truth[rows] >= 0, truth[rows], gold)
+    return truth, class_names
+
+
+def _check_truth(crowd: Crowd) -> None:
+    """Truth that is shifted by a row, or numbered from 1 where the crowd counts from 0, shows here."""
+    assert crowd.gold is not None
+    truth = crowd.gold[crowd.annotations.items]
+    given, truth = crowd.annotations.labels[truth >= 0], truth[truth >= 0]
+    if len(given) >= 50:
+        chance = (np.bincount(given, minlength=len(crowd.class_names)) / len(given))[truth].mean()
+        if (right := (given == truth).mean()) < chance + 0.05 * (1 - chance):
+            log.warning(
+                f"Only {right:.0%} of the crowd's labels equal the truth, where chance gives {chance:.0%}. "
+                "Check that both use the same ids and the same classes."
+            )

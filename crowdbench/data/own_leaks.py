@@ -1,0 +1,64 @@
+"""Columns that give the answer away under a name that does not show it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdbench.annotations import Annotations, Ints
+from crowdbench.data.own_features import Features
+from crowdbench.data.readers import Crowd, match_classes
+
+# With fewer items, an honest feature would too often pass these tests by chance.
+FEWEST_ITEMS = 20
+
+
+def find_leaks(features: Features, crowd: Crowd, rows: Ints, truth: Ints) -> dict[str, str]:
+    """Why each such column is no feature. `rows` has each item's row, and `truth` each row's class or -1."""
+    leaks = {}
+    known = np.flatnonzero(truth >= 0)
+    ids = np.array([float(text) if text.isdecimal() else np.nan for text in features.ids])
+    for name, column in zip(features.columns.names, features.values.T, strict=True):
+        filled = column[~np.isnan(column)]
+        if np.isnan(column[rows]).all():
+            leaks[name] = "empty for every annotated item"
+        elif len(filled) < FEWEST_ITEMS:
+            continue
+        elif len(np.unique(filled[:: len(filled) // 5000 + 1])) > len(crowd.class_names) + 1:
+            if (column == ids).all() or (not (filled % 1).any() and (np.diff(np.sort(filled)) == 1).all()):
+                leaks[name] = "a numbering of the rows"
+        elif _recodes(column[known], truth[known]):
+            leaks[name] = "the true labels, in other numbers or the same"
+        elif _answers_like_an_annotator(column[rows], crowd):
+            leaks[name] = "class numbers that match the votes as well as the annotators match each other"
+    return leaks
+
+
+def _recodes(values: NDArray[Any], labels: Ints) -> bool:
+    filled = ~np.isnan(values)
+    values, labels = values[filled], labels[filled]
+    pairs = len(np.unique(np.stack([values, labels]), axis=1).T)
+    return len(values) >= FEWEST_ITEMS and 1 < pairs == len(np.unique(values)) == len(np.unique(labels))
+
+
+def _answers_like_an_annotator(values: NDArray[Any], crowd: Crowd) -> bool:
+    """A truth column agrees with annotators more than they do with each other; a feature seldom does."""
+    distinct, codes = np.unique(np.nan_to_num(values, nan=-1), return_inverse=True)
+    classes, _ = match_classes([f"{value:g}" for value in distinct], crowd.class_names)
+    if ((classes >= len(crowd.class_names)) & (distinct != -1)).any():
+        return False
+    votes = crowd.annotations
+    answers = classes[codes][votes.items]
+    given, answers = votes.labels[answers < votes.num_classes], answers[answers < votes.num_classes]
+    if len(given) < FEWEST_ITEMS:
+        return False
+    chance = (np.bincount(given, minlength=votes.num_classes) / len(given))[answers].mean()
+    beyond_chance = chance + max(0.3, 3 / np.sqrt(len(given))) * (1 - chance)
+    return bool(chance < 1 and (given == answers).mean() >= max(_mutual_agreement(votes), beyond_chance))
+
+
+def _mutual_agreement(votes: Annotations) -> float:
+    """How often two labels of one item agree. With a single label per item, only near-copies count."""
+    counts, totals = votes.vote_counts(), votes.labels_per_item()
+    pairs = (totals * (totals - 1)).sum()
+    return float((counts * (counts - 1)).sum() / pairs) if pairs >= 2 * FEWEST_ITEMS else 0.9

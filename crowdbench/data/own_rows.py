@@ -1,0 +1,71 @@
+"""Ids for the rows of a file that has none: a matrix of labels, a list of true labels, an array."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.data.readers import Crowd, Source, clean_ids, read_table
+from crowdbench.data.readers.names import count_known
+from crowdbench.data.readers.values import Texts, encode
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.errors import InputError
+
+RowIds = Mapping[str, str | Path] | Mapping[Path, str | Path]
+
+
+def id_files(row_ids: RowIds | None, sources: Sequence[Source]) -> list[Path | None]:
+    """Each source's file of ids, if it has one. A key is a source's path, or its bare name."""
+    paths = [None if isinstance(source, pd.DataFrame) else Path(source).expanduser() for source in sources]
+    found: list[Path | None] = [None] * len(sources)
+    for key, ids in (row_ids or {}).items():
+        meant = {path.resolve() for path in paths if path} & {Path(key).expanduser().resolve()}
+        meant = meant or {path.resolve() for path in paths if path and path.name == str(key)}
+        if len(meant) != 1:
+            raise InputError(
+                f"--row-ids names {key}, which fits {'several' if meant else 'none'} of the files given: "
+                f"{', '.join(str(path) for path in paths if path)}."
+            )
+        for place, path in enumerate(paths):
+            if path and path.resolve() in meant:
+                found[place] = Path(ids)
+    return found
+
+
+def read_column(source: Source) -> Texts:
+    """A file with one value per row, without its heading if that is a usual one such as `id` or `label`."""
+    # File names and labels may hold spaces and commas, so only a tab parts cells.
+    table = read_table(source, header_row=0, separator="\t")
+    if len(table.columns) != 1:
+        raise InputError(f"{table.name} has {len(table.columns)} columns; with --row-ids it must have one.")
+    values = table.cells.iloc[:, 0]
+    first = values.iloc[0]
+    return values.iloc[1:] if count_known([first]) and (values == first).sum() == 1 else values
+
+
+def read_ids(path: Path, rows: int, owner: object) -> Texts:
+    """The distinct ids of the `rows` rows of the file `owner`, in order."""
+    ids = clean_ids(read_column(path), str(path))
+    if len(ids) != rows:
+        raise InputError(
+            f"{path} has {counted(len(ids), 'id')}, and {owner} has {counted(rows, 'row')}. "
+            "--row-ids needs one id for each row."
+        )
+    if (wrong := ids.duplicated() | (ids == "")).any():
+        raise InputError(f"{path}: ids must be distinct and not blank, unlike {listed(ids[wrong].unique())}.")
+    return ids
+
+
+def name_items(crowd: Crowd, path: Path, owner: object) -> Crowd:
+    """The crowd of a matrix with its rows named, and in the order that any file with those ids gives."""
+    count = len(crowd.item_ids)
+    if crowd.item_ids != tuple(map(str, range(count))):
+        raise InputError(
+            f"{owner} has ids of its own ({listed(crowd.item_ids, 3)}), so --row-ids does not apply to it."
+        )
+    places, item_ids = encode(read_ids(path, count, owner))
+    order = np.argsort(places)
+    gold = None if crowd.gold is None else crowd.gold[order]
+    return replace(crowd, annotations=crowd.annotations.select(order), item_ids=item_ids, gold=gold)

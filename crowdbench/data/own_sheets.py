@@ -1,0 +1,181 @@
+"""One file of features, a table or an array, with an id for each row."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdbench.data.own_rows import read_ids
+from crowdbench.data.readers import Source, Table, clean_ids, names, read_table
+from crowdbench.data.readers.grid import first_line
+from crowdbench.data.readers.platforms import bare_name
+from crowdbench.data.readers.values import MISSING, is_number_or_missing
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    name: str
+    content: Table | NDArray[Any]
+    ids: Sequence[str] | None
+    """None if the rows have nothing but their places."""
+    id_column: str | None = None
+
+    @property
+    def named(self) -> bool:
+        return isinstance(self.content, Table) and self.content.has_header
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.content.cells if isinstance(self.content, Table) else self.content).shape
+
+    @property
+    def columns(self) -> list[str]:
+        """All but the ids. Without a header they are called "1", "2" and so on."""
+        if isinstance(self.content, Table):
+            return [column for column in self.content.columns if column != self.id_column]
+        return [str(place + 1) for place in range(self.shape[1])]
+
+    def is_text(self, column: str) -> bool:
+        """A column with a few stray words is not: those are mistakes, which `numbers` points out."""
+        if not isinstance(self.content, Table):
+            return False
+        cells = self.content.cells[column]
+        cells = cells[~cells.str.lower().isin(["", *MISSING])]
+        numeric = cells.str.lower().str.fullmatch(r"[+−-]?[0-9.,'’ \u00a0\u202f]+(e[+-]?[0-9]+)?|true|false")
+        return bool(numeric.sum() < len(cells) / 2)
+
+    def numbers(self, columns: Sequence[str]) -> NDArray[Any]:
+        """(rows, columns) floats, NaN where missing."""
+        if isinstance(self.content, Table):
+            values = self.content.numbers(columns)
+        else:
+            values = self.content[:, [int(column) - 1 for column in columns]]
+        if len(infinite := np.argwhere(np.isinf(values))):
+            row, place = infinite[0]
+            where = f"{self.name}, row {row} (from 0)"
+            if isinstance(self.content, Table):
+                where = self.content.where(self.content.cells.index[row])
+            raise InputError(f"{where}: the value in column {columns[place]!r} is infinite.")
+        return values
+
+
+def is_row_counter(column: str) -> bool:
+    """The names under which programs write their own numbering of the rows."""
+    return bool(re.fullmatch(r"unnamed[0-9]+|index|idx|row|rownumber|level0|", names.fold(column)))
+
+
+def is_id_name(column: str) -> bool:
+    return bare_name(column) in names.ITEM or bool(re.search(r"[\W_](?i:id)$|[a-z](Id|ID)$", column))
+
+
+def open_sheet(
+    source: Source,
+    row_ids: Path | None,
+    id_column: str | None,
+    *,
+    known_ids: Collection[str] = (),
+    usual_id: str | None = None,
+    features: Collection[str] = (),
+) -> Sheet:
+    """The keywords help to find the column of ids: its likely values and name, and what it is not."""
+    if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in (".npy", ".npz"):
+        array = _read_array(Path(source).expanduser())
+        return Sheet(str(source), array, row_ids and read_ids(row_ids, len(array), source).tolist())
+    table = _read_table(source)
+    if row_ids:
+        return Sheet(table.name, table, read_ids(row_ids, len(table.cells), table.name).tolist())
+    filled = table.without_empty_rows()
+    if id_column is not None:
+        id_column = table.find(id_column, "--id-column")
+    elif (id_column := _find_ids(filled, set(known_ids), usual_id, features)) is None:
+        return Sheet(table.name, table, None)
+    ids = clean_ids(filled.cells[id_column], table.name)
+    if (blank := ids == "").any():
+        raise InputError(f"{table.where(first_line(blank))}: the id in column {id_column!r} is blank.")
+    return Sheet(table.name, filled, ids.tolist(), id_column)
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    try:
+        with path.open("rb") as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, EOFError, MemoryError) as error:
+        raise InputError(
+            f"{path} is not one whole array of numbers as numpy.save writes it, without pickle ({error})."
+        ) from error
+    if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
+        raise InputError(
+            f"{path} holds {array.dtype} of shape {array.shape}; features are numbers, (items, features)."
+        )
+    if array.ndim > 2:
+        log.warning(f"{path}: flattened each row of shape {array.shape[1:]} into features.")
+    return array.reshape(len(array), -1).astype(np.float64 if array.itemsize > 4 else np.float32, copy=False)
+
+
+def _read_table(source: Source) -> Table:
+    """The reader finds headers by what labels look like; numbers that never recur mislead it."""
+    table = read_table(source)
+    if table.has_header and table.unit == "line":
+        first, *rest = (column.rsplit(" (", 1)[0] for column in table.columns)
+        numbers = rest and all(map(is_number_or_missing, rest))
+        if numbers and not (is_id_name(first) or is_row_counter(first) or _counts(rest)):
+            table = read_table(source, header_row=0)
+    if table.has_header:
+        return table
+    cells = table.cells
+    if table.unit == "line" and cells.shape[1] > 2 and _counts(list(cells.iloc[0]), starts=(0,)):
+        log.warning(f"{table.name}: took the first row, 0, 1, 2 and so on, for the columns' numbers.")
+        cells = cells.iloc[1:]
+    return replace(table, cells=cells.set_axis([str(place + 1) for place in range(cells.shape[1])], axis=1))
+
+
+def _counts(cells: list[str], starts: tuple[int, ...] = (0, 1)) -> bool:
+    return any(cells == [str(start + place) for place in range(len(cells))] for start in starts)
+
+
+def _find_ids(table: Table, known: set[str], usual: str | None, features: Collection[str]) -> str | None:
+    cells = table.cells
+    free = [column for column in table.columns if column not in features or not table.has_header]
+    if usual in free and table.has_header:
+        return usual
+    by_name = sorted(filter(is_id_name, free), key=lambda column: bare_name(column) not in names.ITEM)
+
+    def could_be_ids(column: str) -> bool:
+        """Distinct, and no measurements."""
+        values = cells[column]
+        return values.is_unique and not values.str.fullmatch(r"[+-]?[0-9]*[.,][0-9]*[1-9][0-9]*(e.*)?").any()
+
+    def shared(column: str) -> int:
+        values = cells[column].drop_duplicates()
+        return len(known.intersection(values.tolist()) or known.intersection(values.str.removesuffix(".0")))
+
+    possible = [column for column in free if column in by_name or could_be_ids(column)]
+    matches = {column: shared(column) for column in possible}
+    enough = {column: 1 if column in by_name else min(len(cells), len(known)) / 2 for column in possible}
+    fitting = [column for column in possible if matches[column] >= max(enough[column], 1)]
+    fitting = [column for column in fitting if bare_name(column) in names.ITEM] or fitting
+    fitting = [column for column in fitting if matches[column] >= max(map(matches.__getitem__, fitting)) / 2]
+    if any(not cells[column].equals(cells[fitting[0]]) for column in fitting):
+        raise InputError(f"{table.name}: the ids may be in {listed(fitting)}. Choose one with --id-column.")
+    found = fitting or by_name or [column for column in possible if is_row_counter(column)]
+    if not found and table.columns[0] in possible:
+        first = cells[table.columns[0]]
+        # Whole numbers that match no id may be a feature, unless the features are known.
+        spare = features and (table.has_header or len(table.columns) > len(features))
+        if spare or not first.map(is_number_or_missing).all():
+            found = table.columns[:1]
+    if found and found[0] not in by_name:
+        log.info(f"{table.name}: read the ids of {counted(len(cells), 'row')} from column {found[0]!r}.")
+    return found[0] if found else None

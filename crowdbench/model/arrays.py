@@ -1,0 +1,150 @@
+"""scikit-learn's `X` and `y` as inputs and a crowd."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from crowdbench.annotations import Annotations
+from crowdbench.data.own_features import Columns, fill_gaps, known_means, report_gaps
+from crowdbench.data.readers import limits, names
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.data.source import Dataset
+from crowdbench.errors import InputError
+from crowdbench.model.examples import Examples
+
+
+def has_feature_names(inputs: Any) -> bool:
+    return isinstance(inputs, pd.DataFrame) and all(isinstance(name, str) for name in inputs.columns)
+
+
+def as_inputs(inputs: Any) -> NDArray[Any]:
+    """Float features, which may have gaps, or uint8 images."""
+    if getattr(inputs, "ndim", 2) > 2:
+        images = np.ascontiguousarray(inputs)
+        if images.ndim != 4 or images.dtype != np.uint8 or images.shape[1] not in (1, 3) or not images.size:
+            raise InputError(
+                f"X is {images.dtype} of shape {images.shape}. Give features, (items, features), "
+                "or uint8 images, (items, 1 or 3, height, width)."
+            )
+        return images
+    try:
+        features: NDArray[Any] = check_array(
+            inputs, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", input_name="X"
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return features
+
+
+def _column(frame: pd.DataFrame, known: tuple[str, ...]) -> Any:
+    return next((column for column in frame.columns if names.fold(str(column)) in known), None)
+
+
+def _long_votes(inputs: Any, labels: pd.DataFrame, count: int) -> pd.DataFrame:
+    if (column := _column(labels, ("row",))) is not None:
+        index = pd.Index(range(count))
+    elif (column := _column(labels, (*names.USUAL_ITEM, "id"))) is not None and isinstance(
+        inputs, pd.DataFrame
+    ):
+        index = inputs.index
+    else:
+        # A Pipeline drops X's index on the way, and ids that are numbers would pass for places.
+        raise InputError(
+            "A long table y needs a column 'row' with places in X, from 0, or a column 'item' with values of "
+            "the index of a DataFrame X."
+        )
+    if not index.is_unique:
+        raise InputError("The index of X must be unique, since y refers to it.")
+    rows = index.get_indexer(pd.Index(labels[column]))
+    if (rows < 0).any():
+        raise InputError(f"X lacks {listed(labels[column][rows < 0].unique())}, which y names in {column!r}.")
+    annotators = pd.factorize(labels[_column(labels, names.USUAL_ANNOTATOR)], sort=True)[0]
+    if (annotators < 0).any():
+        raise InputError("y has a label without an annotator.")
+    given = labels[_column(labels, names.USUAL_LABEL)].to_numpy()
+    return pd.DataFrame({"row": rows, "annotator": annotators, "label": given})
+
+
+def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
+    if (
+        isinstance(labels, pd.DataFrame)
+        and (column := _column(labels, (*names.USUAL_ITEM, "id"))) is not None
+    ):
+        raise InputError(
+            f"y has the column {column!r}. Give a column per annotator and nothing else, "
+            "or the three columns item, annotator and label."
+        )
+    # As objects, or NumPy would turn the NaN in a list of words into a word.
+    matrix = np.asarray(labels, dtype=None if isinstance(labels, np.ndarray) else object)
+    if matrix.ndim not in (1, 2) or len(matrix) != count:
+        raise InputError(
+            f"X has {counted(count, 'row')}, so y must be ({count}, annotators), not {matrix.shape}."
+        )
+    if isinstance(inputs, pd.DataFrame) and isinstance(labels, pd.DataFrame | pd.Series):
+        ours, theirs = inputs.index, labels.index
+        if not ours.equals(theirs) and set(ours) == set(theirs):
+            raise InputError("X and y have the same index in different orders. Pass y.loc[X.index].")
+    matrix = matrix.reshape(count, -1)
+    rows, annotators = np.nonzero(
+        ~pd.isna(matrix) & ~np.ma.getmaskarray(np.ma.asarray(labels)).reshape(count, -1)
+    )
+    return pd.DataFrame({"row": rows, "annotator": annotators, "label": matrix[rows, annotators]})
+
+
+def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame:
+    """The columns row, annotator and label, from a matrix, a single column or a long table."""
+    if labels is None:
+        raise InputError("CrowdClassifier requires y to be passed, but the target y is None.")
+    long = isinstance(labels, pd.DataFrame) and all(
+        _column(labels, known) is not None for known in (names.USUAL_ANNOTATOR, names.USUAL_LABEL)
+    )
+    votes = (_long_votes if long else _wide_votes)(inputs, labels, count)
+    votes = votes[votes["label"].notna() & ~votes["label"].astype(object).isin(["", missing])]
+    if votes.empty:
+        raise InputError("y holds no labels.")
+    if votes.duplicated(["row", "annotator"]).any():
+        raise InputError(
+            "y has several labels of one item by one annotator. Keep one, as y.drop_duplicates can."
+        )
+    return votes
+
+
+def _classes(values: list[Any], missing: Any) -> tuple[Any, ...]:
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if not all(isinstance(value, str) for value in values):
+        if not all(isinstance(value, int | float) and float(value).is_integer() for value in values):
+            raise InputError(f"Unknown label type: y must hold words or whole numbers, not {listed(values)}.")
+        # A gap turns a matrix of whole numbers into floats.
+        values = [int(value) if isinstance(value, float) else value for value in values]
+    if len(values) < 2:
+        hint = f" If {missing!r} is a class too, pass missing_label=None." if missing is not None else ""
+        raise InputError(f"y has one class only, so there is nothing to learn.{hint}")
+    return tuple(values)
+
+
+def from_arrays(inputs: Any, labels: Any, missing: Any) -> Examples:
+    values = as_inputs(inputs)
+    votes = as_votes(inputs, labels, len(values), missing)
+    codes, found = pd.factorize(votes["label"])
+    unsorted = _classes(found.tolist(), missing)
+    classes = tuple(sorted(unsorted))
+    annotators = pd.factorize(votes["annotator"], sort=True)[0]
+    sizes = len(values), int(annotators.max()) + 1, len(classes)
+    limits.check_crowd("y", *sizes)
+    places = np.array([classes.index(value) for value in unsorted])
+    annotations = Annotations(votes["row"].to_numpy(), annotators, places[codes], *sizes)
+
+    columns = None
+    if values.ndim == 2:
+        named = has_feature_names(inputs)
+        if named and not inputs.columns.is_unique:
+            raise InputError(f"X repeats the columns {listed(inputs.columns[inputs.columns.duplicated()])}.")
+        columns = Columns(names=tuple(inputs.columns)) if named else Columns.unnamed(values.shape[1])
+        report_gaps("X", values, columns)
+        values = fill_gaps(values, known_means(values))
+    dataset = Dataset(class_names=tuple(map(str, classes)), train_inputs=values, annotations=annotations)
+    ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame) else range(len(values))
+    return Examples(read=lambda settings: dataset, item_ids=ids, classes=classes, columns=columns)

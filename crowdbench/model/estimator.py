@@ -1,0 +1,195 @@
+"""A scikit-learn classifier that learns from crowd labels."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from crowdbench.annotations import Floats
+from crowdbench.data.own import FileDataset
+from crowdbench.data.own_rows import RowIds
+from crowdbench.data.readers import match_classes
+from crowdbench.data.readers.grid import cell_text
+from crowdbench.errors import InputError
+from crowdbench.model.arrays import as_votes, from_arrays
+from crowdbench.model.choosing import choose_run
+from crowdbench.model.examples import Examples
+from crowdbench.model.fitting import fit_model
+from crowdbench.model.new_inputs import read_new_inputs
+from crowdbench.model.storage import load_model, save_model
+from crowdbench.model.trained import TrainedModel
+from crowdbench.run.environment import available_devices, check_device
+from crowdbench.run.grid import Grid
+
+
+class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Trains one method on every labelled item, and predicts with its last epoch.
+
+    Args:
+        method: a registered name or `path.py:Class`. Unset, the grid's only method, or `major-vote`.
+        epochs, backbone: short for the settings `train.epochs` and `train.backbone`.
+        settings: by dotted name, as `--set` takes them.
+        grid: a `Grid` or its file, such as `tune` writes. The other arguments override it.
+        preset: `cpu` or `paper`; unset, the grid's, or `paper` if there is a GPU.
+        missing_label: what stands for no label in `y`, besides NaN, None and empty text.
+        device: such as `cpu` or `cuda:1`; unset, a GPU if there is one.
+        random_state: the seed. The global generators are left as they were.
+
+    Attributes:
+        classes_: the sorted classes, in the order of `predict_proba`'s columns. Those from files are text.
+        corrected_labels_: `item`, `label` and `confidence` of each training item, from the model and the
+            votes together. It is not saved.
+        n_features_in_, feature_names_in_: as in scikit-learn, where the inputs have them.
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        *,
+        epochs: int | None = None,
+        backbone: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        grid: Grid | str | Path | None = None,
+        preset: str | None = None,
+        missing_label: int | str | None = -1,
+        device: str | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.epochs = epochs
+        self.backbone = backbone
+        self.settings = settings
+        self.grid = grid
+        self.preset = preset
+        self.missing_label = missing_label
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on a `FileDataset`, or on inputs `X` and crowd labels `y`.
+
+        `X` is (items, features), or uint8 images (items, channels, height, width). `y` is (items,
+        annotators), or a DataFrame with the columns `annotator`, `label`, and either `item` (values of
+        the index of `X`) or `row` (places in `X`).
+        """
+        if not isinstance(self.random_state, Integral):
+            raise InputError(f"random_state must be a whole number, not {self.random_state!r}.")
+        if isinstance(X, FileDataset) and y is not None:
+            raise InputError("A FileDataset holds its labels, so fit takes no y with it.")
+        examples = (
+            Examples.from_files(X) if isinstance(X, FileDataset) else from_arrays(X, y, self.missing_label)
+        )
+        short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
+        settings = {key: value for key, value in short.items() if value is not None} | dict(
+            self.settings or {}
+        )
+        # Searches hand over NumPy's numbers.
+        settings = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
+        run = choose_run(examples, self.method, self.grid, self.preset, settings, int(self.random_state))
+        model, beliefs = fit_model(run, examples, self._device())
+        self._adopt(model)
+        self.corrected_labels_ = self._table(examples.item_ids, beliefs[:, self._order])
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(items, classes) for an array, a DataFrame (columns go by name) or paths as for `--inputs`."""
+        return self._predict(X)[1]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(items,) the likeliest classes."""
+        places = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[places]
+        return labels
+
+    def predict_table(
+        self,
+        X: Any,
+        *,
+        probabilities: bool = False,
+        row_ids: RowIds | None = None,
+        id_column: str | None = None,
+    ) -> pd.DataFrame:
+        """The columns `item`, `label` and `confidence`, and on request `p_CLASS` for each class.
+
+        `row_ids` and `id_column` are as for `FileDataset`.
+        """
+        ids, predicted = self._predict(X, row_ids, id_column)
+        table = self._table(ids, predicted)
+        if not probabilities:
+            return table
+        return table.join(pd.DataFrame(predicted, columns=[f"p_{name}" for name in self.classes_]))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of `y`'s labels that equal the prediction: accuracy, or agreement with a crowd."""
+        predicted = self.predict(X)
+        votes = as_votes(X, y, len(predicted), self.missing_label)
+        codes, given = pd.factorize(votes["label"])
+        # By spelling, since a model from files has the class "3" where an array has 3.
+        names = [cell_text(name) for name in self.classes_]
+        classes = match_classes(map(cell_text, given), names)[0][codes]
+        rows = votes["row"].to_numpy()
+        right = classes == np.searchsorted(self.classes_, predicted)[rows]
+        return float(
+            np.average(right, weights=None if sample_weight is None else np.asarray(sample_weight)[rows])
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as one safetensors file. It replaces an earlier model, and nothing else."""
+        check_is_fitted(self)
+        save_model(self._model, Path(path).expanduser())
+
+    @classmethod
+    def load(cls, path: str | Path, *, method: str | None = None, device: str | None = None) -> Self:
+        """Read a saved model. One that was trained with `path.py:Class` needs that as `method` again."""
+        model = load_model(Path(path).expanduser(), method, cls(device=device)._device())
+        about = model.description
+        loaded = cls(
+            model.reference,
+            settings=about.changed,
+            preset=about.preset,
+            device=device,
+            random_state=about.seed,
+        )
+        if -1 in about.classes or "-1" in about.classes:
+            loaded.missing_label = None
+        loaded._adopt(model)
+        return loaded
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _device(self) -> str:
+        return available_devices()[0] if self.device is None else check_device(str(self.device))
+
+    def _adopt(self, model: TrainedModel) -> None:
+        self._model, columns = model, model.description.columns
+        # scikit-learn's metrics take the columns of probabilities to be in NumPy's order of the classes.
+        self.classes_, self._order = np.unique(np.array(model.description.classes), return_index=True)
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        if columns is not None:
+            self.n_features_in_ = len(columns.names)
+            if columns.width is None:
+                self.feature_names_in_ = np.array(columns.names, dtype=object)
+
+    def _predict(
+        self, X: Any, row_ids: RowIds | None = None, id_column: str | None = None
+    ) -> tuple[Any, Floats]:
+        check_is_fitted(self)
+        ids, pieces = read_new_inputs(X, self._model.description, row_ids, id_column)
+        return ids, np.concatenate([self._model.predict(raw, self._device()) for raw in pieces])[
+            :, self._order
+        ]
+
+    def _table(self, ids: Any, beliefs: Floats) -> pd.DataFrame:
+        labels = self.classes_[beliefs.argmax(axis=1)]
+        return pd.DataFrame({"item": list(ids), "label": labels, "confidence": beliefs.max(axis=1)})

@@ -1,0 +1,80 @@
+"""Inputs to predict on, brought to the form that a model was trained with."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdbench.data.images import read_images
+from crowdbench.data.own_features import matching_columns, report_gaps, stack
+from crowdbench.data.own_join import as_list, images_in
+from crowdbench.data.own_rows import RowIds, id_files
+from crowdbench.data.own_sheets import open_sheet
+from crowdbench.data.readers.wording import counted, listed
+from crowdbench.errors import InputError
+from crowdbench.model.arrays import as_inputs, has_feature_names
+from crowdbench.model.trained import Description
+
+# Images are read in pieces of this many bytes, so that a folder need not fit in memory.
+_PIECE = 2**28
+
+
+def _is_paths(inputs: Any) -> bool:
+    parts = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return bool(parts) and all(isinstance(part, str | Path) for part in parts)
+
+
+def read_new_inputs(
+    inputs: Any, about: Description, row_ids: RowIds | None = None, id_column: str | None = None
+) -> tuple[Sequence[Any], Iterator[NDArray[Any]]]:
+    """The items' ids, and their raw inputs in pieces."""
+    if not _is_paths(inputs):
+        if row_ids or id_column:
+            raise InputError("row_ids and id_column are for files. A DataFrame's ids are its index.")
+        return _from_array(inputs, about)
+    sources = as_list(inputs)
+    id_lists = id_files(row_ids, sources)
+    images, columns = images_in(sources, id_lists), about.columns
+    if (images is None) == (columns is None):
+        raise InputError(
+            f"The model was trained on {'features' if columns else 'images'}, and cannot take "
+            f"{', '.join(map(str, sources))}."
+        )
+    if images is not None:
+        channels, side, width = about.raw_shape
+        if (channels, width) != (3, side):
+            raise InputError(
+                f"The model was trained on arrays of shape {about.raw_shape}; give it such arrays."
+            )
+        step = max(_PIECE // (3 * side * side), 1)
+        pieces = (images.paths[start : start + step] for start in range(0, len(images.paths), step))
+        return images.ids, (read_images(paths, side) for paths in pieces)
+    assert columns is not None
+    sheets = [
+        open_sheet(source, ids, id_column, usual_id=columns.id_column, features=columns.names)
+        for source, ids in zip(sources, id_lists, strict=True)
+    ]
+    features = stack(sheets, [matching_columns(sheet, columns) for sheet in sheets], columns)
+    report_gaps(features.name, features.values, columns)
+    return features.ids, iter([features.values])
+
+
+def _from_array(inputs: Any, about: Description) -> tuple[Sequence[Any], Iterator[NDArray[Any]]]:
+    columns = about.columns
+    if columns and columns.width is None and has_feature_names(inputs):
+        if lacking := [name for name in columns.names if name not in inputs.columns]:
+            raise InputError(f"X lacks {counted(len(lacking), 'feature')}: {listed(lacking)}.")
+        inputs = inputs[list(columns.names)]
+    values = as_inputs(inputs)
+    if columns and values.ndim == 2:
+        if values.shape[1] == columns.width != len(columns.names):
+            values = values[:, [int(name) - 1 for name in columns.names]]
+        if values.shape[1] != len(columns.names):
+            raise InputError(
+                f"X has {values.shape[1]} features, but CrowdClassifier is expecting {len(columns.names)} "
+                "features as input."
+            )
+        report_gaps("X", values, columns)
+    return inputs.index.tolist() if isinstance(inputs, pd.DataFrame) else range(len(values)), iter([values])

@@ -1,0 +1,23 @@
+"""Keeps training's seeding of the global generators from the caller."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+
+@contextmanager
+def own_randomness() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()
+    # torch.manual_seed reaches every GPU, whichever device trains.
+    apple = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        if apple is not None:
+            torch.mps.set_rng_state(apple)

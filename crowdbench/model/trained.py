@@ -1,0 +1,134 @@
+"""A trained model as plain data, and the method rebuilt from it."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from crowdbench.annotations import Annotations, Floats
+from crowdbench.backbones import backbone_name
+from crowdbench.batches import Inputs
+from crowdbench.data.own_features import Columns, fill_gaps
+from crowdbench.data.preprocess import Scaling, represent
+from crowdbench.errors import InputError, plain
+from crowdbench.model.randomness import own_randomness
+from crowdbench.registry import Method, load_method, method_names
+from crowdbench.run.training import Training
+from crowdbench.settings import DataSettings, Settings, TrainSettings
+
+log = logging.getLogger(__name__)
+
+
+class Description(Settings):
+    """The JSON part of a saved model. A change that older releases would misread needs a new format."""
+
+    crowdbench: str
+    """The release that trained it."""
+    method: str
+    """The method's name; never a path."""
+    method_class: str | None = None
+    """The class's name, if it came from a file."""
+    method_version: str
+    config: dict[str, Any]
+    train: TrainSettings
+    data: DataSettings
+    preset: str
+    changed: dict[str, Any]
+    """The settings that differ from the preset."""
+    seed: int
+    classes: tuple[bool | int | float | str, ...]
+    items: int
+    annotators: int
+    columns: Columns | None = None
+    """None for images."""
+    raw_shape: tuple[int, ...]
+    """Of one item as it is read."""
+    input_shape: tuple[int, ...]
+    """Of one item as the backbone takes it."""
+
+
+@dataclass(eq=False)
+class TrainedModel:
+    description: Description
+    state: dict[str, Tensor]
+    annotations: Annotations
+    """A method sizes its parameters by them, so it cannot be built without."""
+    scaling: Scaling
+    reference: str
+    """What `load_method` takes. It is never read from a model file unless it is a registered name."""
+    _built: dict[str, Training] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For joblib and deepcopy: a class from a file cannot be pickled, and is found again by `reference`.
+        return vars(self) | {"_built": {}}
+
+    def build(self, device: str, method: Method | None = None) -> Training:
+        """The method with its trained parameters. Zeros stand in for the training inputs."""
+        if device in self._built:
+            return self._built[device]
+        about, method = self.description, method or load_method(self.reference)
+        # Published weights would only be overwritten, and compiling pays off only over many steps.
+        plain_start = {"backbone": backbone_name(about.train.backbone), "pretrained": False, "compile": False}
+        zeros = np.zeros(
+            (1, *about.input_shape), dtype=np.float32 if len(about.input_shape) == 1 else np.uint8
+        )
+        with own_randomness():
+            training = Training(
+                method.cls,
+                about.config,
+                about.train.model_copy(update=plain_start),
+                self.annotations,
+                self._inputs(zeros, device),
+                np.zeros(about.items, dtype=np.int64),
+                about.seed,
+            )
+        training.method.load_state_dict(self.state)
+        self._built[device] = training
+        return training
+
+    def predict_prepared(self, prepared: NDArray[Any], device: str) -> Floats:
+        training = self.build(device)
+        with own_randomness():
+            torch.manual_seed(0)  # for a method that samples when it predicts
+            probabilities = training.predict(self._inputs(prepared, device)).astype(np.float64)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def predict(self, raw: NDArray[Any], device: str) -> Floats:
+        """(items, classes) probabilities for unscaled features, which may have gaps, or uint8 images."""
+        about = self.description
+        if raw.shape[1:] != about.raw_shape:
+            raise InputError(f"The model takes items of shape {about.raw_shape}, not {raw.shape[1:]}.")
+        if raw.ndim == 2:
+            raw = fill_gaps(raw, self.scaling.mean)
+        with own_randomness():
+            prepared = self.scaling.apply(represent(raw, about.data), flat=len(about.input_shape) == 1)
+        return self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
+
+    def _inputs(self, array: NDArray[Any], device: str) -> Inputs:
+        return Inputs(array, torch.device(device), self.scaling.mean, self.scaling.std)
+
+
+def find_method(about: Description, given: str | None, origin: object) -> Method:
+    """The method that a saved model needs. Only the user can name a file to run: a model cannot."""
+    if given is None:
+        if about.method_class is not None:
+            raise InputError(
+                f"{origin} was trained with the class {about.method_class!r} from a Python file. A model "
+                f"never runs a file by itself, so name it again: --method path.py:{about.method_class}."
+            )
+        if about.method not in method_names() or ".py" in about.method:
+            raise InputError(f"{origin} needs the method {about.method!r}, which is not installed.")
+    method = load_method(given or about.method)
+    if plain(method.name) != plain(about.method) and method.cls.__name__ != about.method_class:
+        raise InputError(f"{origin} was trained with {about.method}, not with {method.name}.")
+    if method.version != about.method_version:
+        log.warning(
+            f"{origin} was trained with version {about.method_version} of {about.method}, and this is "
+            f"version {method.version}. If the method now predicts in another way, fit it again."
+        )
+    return method
