@@ -1,5 +1,6 @@
 """Sweeps: ordinary runs along one axis, and a list of which they are."""
 
+from pathlib import Path
 from typing import Any
 
 from crowdbench.errors import InputError, match_name
@@ -8,7 +9,7 @@ from crowdbench.run.grid import Grid
 from crowdbench.run.plan import Planner, Run
 from crowdbench.run.resolve import SHARED
 from crowdbench.run.runner import execute
-from crowdbench.store import Result, Sweep, SweepPoint, save_sweep
+from crowdbench.store import Result, Sweep, SweepPoint, is_finished, load_sweeps, save_sweep
 
 AXES = {
     "annotations-per-annotator": "crowd.annotations_per_annotator",
@@ -52,10 +53,21 @@ def plan_sweep(grid: Grid) -> tuple[Sweep, list[Run]]:
     return sweep, runs
 
 
+def _in_main_tables(runs: list[Run], out: Path) -> set[str]:
+    """The runs that an earlier grid trained. A sweep that passes through them must not hide them."""
+    earlier = load_sweeps(out) if out.is_dir() else []
+    swept = {run for sweep in earlier for point in sweep.points for run in point.runs}
+    swept -= {run for sweep in earlier for run in sweep.shared}
+    return {run.spec.id for run in runs if run.spec.id not in swept and is_finished(out, run.spec)}
+
+
 def run_sweep(grid: Grid, execution: Execution | None = None) -> tuple[Sweep, list[Result]]:
     """Run the grid at each of `grid.values` along `grid.axis`. The case is IND-I unless the grid names any."""
     execution = execution or Execution()
     sweep, runs = plan_sweep(grid)
+    sweep = sweep.model_copy(
+        update={"shared": sorted({*sweep.shared, *_in_main_tables(runs, execution.out)})}
+    )
     # Saved first, so that the runs of an interrupted sweep stay out of the main tables.
     before = set(execution.out.glob("sweeps/*"))
     path = save_sweep(execution.out, sweep)

@@ -48,7 +48,8 @@ class Training:
     def _reseed(self, moment: str | int) -> None:
         seed = derive(self.seed, "method", moment)
         self.task.rng = np.random.default_rng(seed)
-        torch.manual_seed(seed)
+        # torch.manual_seed queues a call, with a stack trace, for every kind of device that is not in use.
+        (torch.default_generator if self.task.device.type == "cpu" else torch).manual_seed(seed)
         np.random.seed(seed % 2**32)
         random.seed(seed)
 

@@ -1,0 +1,62 @@
+"""What the speed benchmarks share. Each prints ratios measured within one run, on an otherwise idle machine."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from crowdbench import Annotations, Batch
+from crowdbench.batches import Inputs
+from crowdbench.data.cases import builtin_cases
+from crowdbench.data.simulate import simulate
+from crowdbench.registry import load_method
+from crowdbench.run.training import Training
+from crowdbench.settings import TrainSettings
+
+
+def interleave(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Seconds per call. The contenders take turns, after a round that is not counted."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, call in contenders.items():
+            start = time.perf_counter()
+            call()
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: times[1:] for name, times in seconds.items()}
+
+
+def ratio(seconds: Mapping[str, list[float]], over: str, under: str) -> float:
+    """The median of the rounds' ratios."""
+    return statistics.median(a / b for a, b in zip(seconds[over], seconds[under], strict=True))
+
+
+def simulated_crowd(items: int, annotators: int, classes: int = 10) -> Annotations:
+    return simulate(
+        np.arange(items) % classes,
+        classes,
+        builtin_cases()["IND-I"],
+        signatures=np.zeros((items, 1)),
+        num_annotators=annotators,
+        labels_per_item=3,
+        imbalance=1,
+        seed=0,
+    )
+
+
+def start(
+    method: str, crowd: Annotations, inputs: NDArray[Any], device: str = "cpu", **settings: Any
+) -> Training:
+    resident, rows = Inputs(inputs, torch.device(device), 128, 64), np.arange(len(inputs))
+    return Training(load_method(method).cls, {}, TrainSettings(**settings), crowd, resident, rows, seed=0)
+
+
+def stepper(training: Training, batch: Batch) -> Callable[[], object]:
+    """One step as late in training, so that CCC is past its warm-up."""
+    training.method.start_epoch(training.settings.epochs - 1)
+    return lambda: training.method.update(batch)
