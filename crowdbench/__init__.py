@@ -12,10 +12,16 @@ if TYPE_CHECKING:
     from crowdbench.annotator_table import AnnotatorTable as AnnotatorTable
     from crowdbench.backbones import Backbone as Backbone
     from crowdbench.batches import Batch as Batch
+    from crowdbench.check.suite import Verdict as Verdict
+    from crowdbench.check.suite import check_method as check_method
     from crowdbench.consensus import dawid_skene as dawid_skene
+    from crowdbench.data.readers import Crowd as Crowd
+    from crowdbench.data.readers import read_crowd as read_crowd
     from crowdbench.data.source import Dataset as Dataset
     from crowdbench.data.source import DatasetSource as DatasetSource
     from crowdbench.errors import InputError as InputError
+    from crowdbench.labels import aggregate as aggregate
+    from crowdbench.labels import inspect_crowd as inspect_crowd
     from crowdbench.method import CrowdMethod as CrowdMethod
     from crowdbench.method import LossMethod as LossMethod
     from crowdbench.method import MethodConfig as MethodConfig
@@ -40,6 +46,7 @@ _EXPORTS = {
     "AnnotatorTable": "annotator_table",
     "Backbone": "backbones",
     "Batch": "batches",
+    "Crowd": "data.readers",
     "CrowdMethod": "method",
     "DataSettings": "settings",
     "Dataset": "data.source",
@@ -53,9 +60,14 @@ _EXPORTS = {
     "Result": "store",
     "Search": "search",
     "Task": "task",
+    "Verdict": "check.suite",
+    "aggregate": "labels",
+    "check_method": "check.suite",
     "dawid_skene": "consensus",
+    "inspect_crowd": "labels",
     "load_results": "store",
     "make_table": "report.tables",
+    "read_crowd": "data.readers",
     "run_grid": "run.runner",
     "run_sweep": "run.sweep",
     "tune": "run.tuning",

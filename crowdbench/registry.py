@@ -1,6 +1,5 @@
 """Finds methods and data sets through entry points, and methods in single files."""
 
-import ast
 import hashlib
 import inspect
 import logging
@@ -10,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from crowdbench.errors import InputError, match_name, plain
+from crowdbench.source_files import import_file, with_local_imports
 from crowdbench.spec import PAPER_METHODS
 
 if TYPE_CHECKING:
@@ -127,21 +126,6 @@ def _source_version(cls: "type[CrowdMethod]", sources: list[Path]) -> str:
     return f"{cls.version}+{digest.hexdigest()[:8]}"
 
 
-def _with_local_imports(path: Path) -> list[Path]:
-    """The file, and the modules and packages beside it that it imports, directly or not."""
-    files = [path]
-    for file in files:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = (
-                    [node.module or ""] if isinstance(node, ast.ImportFrom) else [n.name for n in node.names]
-                )
-                for top in {name.partition(".")[0] for name in names} - {"", "crowdbench"}:
-                    near = [*path.parent.glob(f"{top}.py"), *path.parent.glob(f"{top}/**/*.py")]
-                    files.extend(found for found in near if found not in files)
-    return sorted(files)
-
-
 def _load_from_file(reference: str) -> Method:
     file, _, class_name = reference.rpartition(":")
     if not file.endswith(".py"):
@@ -149,14 +133,8 @@ def _load_from_file(reference: str) -> Method:
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {file}.")
-    module = ModuleType(f"_crowdbench_file_{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     try:
-        # Compiled afresh, since cached bytecode can outlive an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        module = import_file(path)
     except (Exception, SystemExit) as error:
         raise BrokenPlugin(f"{file} failed to import: {type(error).__name__}: {error}") from error
     classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
@@ -166,4 +144,4 @@ def _load_from_file(reference: str) -> Method:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name).lower()
     if plain(name) in map(plain, method_names()):
         name += "-file"
-    return Method(name, f"{path}:{class_name}", cls, _source_version(cls, _with_local_imports(path)))
+    return Method(name, f"{path}:{class_name}", cls, _source_version(cls, with_local_imports(path)))
