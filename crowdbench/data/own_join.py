@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """Items that have inputs, in the order of their ids. One without crowd labels has a true label."""
+    """The items that have inputs: those with crowd labels, then those with a true label alone."""
 
     crowd: Crowd
     inputs: Features | Images
@@ -186,6 +186,20 @@ def _check_row_numbers(name: str, rows: int, ids: Sequence[str]) -> None:
     log.info(f"{name} has no ids: item 0 is its first row, item 1 its second, and so on.")
 
 
+def _check_offset(item_ids: Sequence[str], inputs: Features | Images) -> None:
+    """Where one side counts from 0 and the other from 1, all but one id match, and every match is wrong."""
+    count = len(item_ids)
+    for start, ours, theirs in ((0, 0, count), (1, count, 0)):
+        if list(item_ids) == [str(start + place) for place in range(count)]:
+            lacking, spare = inputs.locate([str(ours), str(theirs)])
+            if lacking < 0 <= spare:
+                raise InputError(
+                    f"The annotations count their items from {start}, and {inputs.name} seems to count from "
+                    f"{1 - start}: it has item {theirs} and no item {ours}. Number both alike; "
+                    "--row-ids FILE=IDS names the rows of a matrix."
+                )
+
+
 def _select(crowd: Crowd, items: Ints) -> Crowd:
     return replace(
         crowd,
@@ -210,6 +224,7 @@ def _assemble(
             f"None of the annotated items ({listed(crowd.item_ids, 3)}) is among the ids in {inputs.name} "
             f"({listed(inputs.ids, 3)}).{hint}"
         )
+    _check_offset(crowd.item_ids, inputs)
     if lost := [crowd.item_ids[item] for item in np.flatnonzero(voted & (rows < 0))]:
         log.warning(
             f"Left out {len(lost):,} of {counted(voted.sum(), 'annotated item')}, which {inputs.name} lacks: "

@@ -102,7 +102,9 @@ def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame
         _column(labels, known) is not None for known in (names.USUAL_ANNOTATOR, names.USUAL_LABEL)
     )
     votes = (_long_votes if long else _wide_votes)(inputs, labels, count)
-    votes = votes[votes["label"].notna() & ~votes["label"].astype(object).isin(["", missing])]
+    # In a NumPy array of words, NaN and -1 have become words too.
+    absent = ["", "nan", *([] if missing is None else [missing, str(missing)])]
+    votes = votes[votes["label"].notna() & ~votes["label"].astype(object).isin(absent)]
     if votes.empty:
         raise InputError("y holds no labels.")
     if votes.duplicated(["row", "annotator"]).any():
