@@ -86,7 +86,7 @@ class FileOptions:
     @cached_property
     def _source(self) -> "FileDataset | None":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        given = {
+        given: dict[str, Any] = {
             name.removeprefix("reading_"): value for name, value in values.items() if value not in (None, [])
         }
         if not given:
@@ -96,4 +96,5 @@ class FileOptions:
 
         from crowdbench.data.own import FileDataset
 
-        return FileDataset(**given | {"row_ids": parse_row_ids(self.row_ids)})
+        given["row_ids"] = parse_row_ids(self.row_ids)
+        return FileDataset(**given)

@@ -90,7 +90,7 @@ def open_sheet(
     """The keywords help to find the column of ids: its likely values and name, and what it is not."""
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in (".npy", ".npz"):
         array = _read_array(Path(source).expanduser())
-        return Sheet(str(source), array, row_ids and read_ids(row_ids, len(array), source).tolist())
+        return Sheet(str(source), array, read_ids(row_ids, len(array), source).tolist() if row_ids else None)
     table = _read_table(source)
     if row_ids:
         return Sheet(table.name, table, read_ids(row_ids, len(table.cells), table.name).tolist())

@@ -94,7 +94,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         run = choose_run(examples, self.method, self.grid, self.preset, settings, int(self.random_state))
         model, beliefs = fit_model(run, examples, self._device())
         self._adopt(model)
-        self.corrected_labels_ = self._table(examples.item_ids, beliefs[:, self._order])
+        self.corrected_labels_: pd.DataFrame = self._table(examples.item_ids, beliefs[:, self._order])
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -175,7 +175,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # scikit-learn's metrics take the columns of probabilities to be in NumPy's order of the classes.
         self.classes_, self._order = np.unique(np.array(model.description.classes), return_index=True)
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         if columns is not None:
             self.n_features_in_ = len(columns.names)
             if columns.width is None:
