@@ -86,7 +86,8 @@ class Annotations:
             row = np.bincount(cells, beliefs[self.items, true], self.num_annotators * self.num_classes)
             counts[:, true] = row.reshape(self.num_annotators, self.num_classes)
         totals = counts.sum(axis=2, keepdims=True)
-        return np.divide(counts, totals, out=counts, where=totals > 0)
+        np.divide(counts, totals, out=counts, where=totals > 0)
+        return counts
 
     def select(self, items: Ints) -> Self:
         """The annotations of these distinct items, which are renumbered by their place in `items`."""

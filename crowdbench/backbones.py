@@ -29,7 +29,7 @@ class _InBfloat16(nn.Sequential):
 
     def forward(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16):
-            features: Tensor = super().forward(inputs)
+            features: Tensor = super().forward(inputs)  # type: ignore[no-untyped-call]
         return features.float()
 
 
@@ -104,7 +104,7 @@ def build_backbone(
         body = _InBfloat16(body)
     backbone = Backbone(body, nn.Linear(width, num_classes)).to(device)
     if len(input_shape) == 3 and device.type != "mps":
-        backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        backbone.to(memory_format=torch.channels_last)
     if settings.compile:
         from torch._functorch import config
 

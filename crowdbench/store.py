@@ -3,9 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -129,12 +129,12 @@ def _read(kind: type[Stored], path: Path) -> Stored:
     except OSError as error:
         raise DamagedFile(f"{path}: {error.strerror}") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("format",):
+        problem: Mapping[str, Any] = error.errors()[0]
+        if problem["loc"] == ("format",):
             written = json.loads(text)["format"]
             reason = f"it has format {written!r} and this crowdbench reads up to {FORMAT}; upgrade crowdbench"
         else:
-            reason = " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+            reason = " ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
         raise DamagedFile(f"{path}: {reason}") from error
 
 

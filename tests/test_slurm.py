@@ -12,6 +12,7 @@ from rigging import Rig, by_method, run_arguments, wait_until
 
 from crowdbench.run import slurm
 from crowdbench.run.locks import try_lock, unlock
+from crowdbench.run.slurm_options import SlurmOptions
 
 submitit = pytest.importorskip("submitit")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -109,7 +110,7 @@ def test_options_reach_sbatch(cli, cluster):
     [("90", 90), ("90:30", 91), ("36:00:00", 2160), ("2-1", 2940), ("1-0:30", 1470), ("1-01:01:01", 1502)],
 )
 def test_times_are_read_as_sbatch_reads_them(text, minutes):
-    assert slurm.SlurmOptions(time=text).time == minutes
+    assert SlurmOptions(time=text).time == minutes
 
 
 @pytest.mark.parametrize(

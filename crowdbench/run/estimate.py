@@ -10,11 +10,13 @@ from crowdbench.batches import Inputs
 from crowdbench.data.crowds import Split, draw_split
 from crowdbench.data.prepare import load_prepared
 from crowdbench.errors import InputError
+from crowdbench.run.environment import available_devices
 from crowdbench.run.execution import Execution
 from crowdbench.run.local import allot
 from crowdbench.run.one_run import Job, start_training
 from crowdbench.run.plan import Run
 from crowdbench.run.runner import finished_results, make_jobs, own_share
+from crowdbench.run.slurm_options import make_request
 from crowdbench.spec import RunSpec
 
 LONG_ENOUGH = 0.2
@@ -55,9 +57,13 @@ def forecast(runs: list[Run], execution: Execution) -> tuple[list[Forecast], int
     """A forecast for each run, and how many would train at once. Writes no results."""
     runs = own_share(runs, execution)
     finished = finished_results(runs, execution)
-    if execution.launcher != "local":
-        execution = execution.model_copy(update={"devices": ()})
-    places, threads = allot(execution, [run.spec for run in runs])
+    specs = [run.spec for run in runs]
+    if execution.launcher == "slurm":
+        request = make_request(specs, execution)
+        places, threads = available_devices()[:1] * request.throttle, request.threads
+        log.info("The times are this machine's, not the nodes'.")
+    else:
+        places, threads = allot(execution, specs)
 
     def workload(spec: RunSpec) -> object:
         return spec.dataset, spec.data, spec.crowd, spec.training, spec.method

@@ -1,7 +1,8 @@
 """Carries out a grid: skips what is finished, prepares the data once, and launches the rest."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from crowdbench.data.crowds import draw_split
@@ -13,6 +14,9 @@ from crowdbench.run.grid import Grid
 from crowdbench.run.local import allot, launch_local
 from crowdbench.run.one_run import Job
 from crowdbench.run.plan import Planner, Run
+from crowdbench.run.slurm import launch_slurm
+from crowdbench.run.slurm_options import make_request
+from crowdbench.spec import RunSpec
 from crowdbench.store import RESULT, Result, load_result
 
 log = logging.getLogger(__name__)
@@ -65,25 +69,27 @@ def finished_results(runs: Sequence[Run], execution: Execution) -> dict[str, Res
     return finished
 
 
+def _launcher(specs: Sequence[RunSpec], execution: Execution) -> Callable[[Sequence[Job]], list[Result]]:
+    """Checks the launcher's options now, before the data is prepared."""
+    if execution.launcher == "slurm":
+        return partial(launch_slurm, execution=execution, request=make_request(specs, execution))
+    places, threads = allot(execution, specs)
+    return partial(launch_local, places=places, threads=threads, force=execution.force)
+
+
 def execute(runs: Sequence[Run], execution: Execution) -> list[Result]:
     """The outcomes of the shard's runs, in their order."""
     runs = own_share(runs, execution)
     if execution.out.exists() and not execution.out.is_dir():
         raise InputError(f"{execution.out} is a file, not a folder for results.")
-    allotted = allot(execution, [run.spec for run in runs]) if execution.launcher == "local" else None
+    launch = _launcher([run.spec for run in runs], execution)
     results = finished_results(runs, execution)
     pending = [run for run in runs if run.spec.id not in results]
     log.info("%d runs: %d finished, %d to train.", len(runs), len(results), len(pending))
     if pending:
         jobs = make_jobs(pending, execution)
         execution.out.mkdir(parents=True, exist_ok=True)
-        if allotted:
-            ended = launch_local(jobs, *allotted, force=execution.force)
-        else:
-            from crowdbench.run.slurm import launch_slurm
-
-            ended = launch_slurm(jobs, execution)
-        results |= {result.id: result for result in ended}
+        results |= {result.id: result for result in launch(jobs)}
     return [results[run.spec.id] for run in runs if run.spec.id in results]
 
 
