@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crowdbench.check.suite import Verdict as Verdict
     from crowdbench.check.suite import check_method as check_method
     from crowdbench.consensus import dawid_skene as dawid_skene
+    from crowdbench.data.own import FileDataset as FileDataset
     from crowdbench.data.readers import Crowd as Crowd
     from crowdbench.data.readers import read_crowd as read_crowd
     from crowdbench.data.source import Dataset as Dataset
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from crowdbench.method import CrowdMethod as CrowdMethod
     from crowdbench.method import LossMethod as LossMethod
     from crowdbench.method import MethodConfig as MethodConfig
+    from crowdbench.model.estimator import CrowdClassifier as CrowdClassifier
     from crowdbench.optimizers import Optimizer as Optimizer
     from crowdbench.report.page import write_report as write_report
     from crowdbench.report.tables import make_table as make_table
@@ -47,11 +49,13 @@ _EXPORTS = {
     "Backbone": "backbones",
     "Batch": "batches",
     "Crowd": "data.readers",
+    "CrowdClassifier": "model.estimator",
     "CrowdMethod": "method",
     "DataSettings": "settings",
     "Dataset": "data.source",
     "DatasetSource": "data.source",
     "Execution": "run.execution",
+    "FileDataset": "data.own",
     "Grid": "run.grid",
     "InputError": "errors",
     "LossMethod": "method",

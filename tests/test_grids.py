@@ -9,7 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crowdbench import Dataset, DatasetSource, Execution, Grid, load_results, run_grid, run_sweep, tune
+from crowdbench import (
+    Dataset,
+    DatasetSource,
+    Execution,
+    Grid,
+    InputError,
+    load_results,
+    run_grid,
+    run_sweep,
+    tune,
+)
 from crowdbench.data.crowds import simulated_crowd
 from crowdbench.data.digits import Digits
 from crowdbench.run.runner import plan_grid
@@ -245,3 +255,8 @@ def test_list(cli):
     assert all(name in cli("list").out for name in ("annot-mix", "cifar10n", "COR-IV"))
     assert "ccc.groups = 30" in cli("list", "CCC").out
     assert "sgd | adam" in cli("list", "train").out
+
+
+def test_two_data_sets_of_one_name_are_refused():
+    with pytest.raises(InputError, match="Two different data sets"):
+        plan_grid(Grid(datasets=[CrowdedDigits(), CrowdedDigits(scramble=True)]))

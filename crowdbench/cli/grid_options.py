@@ -79,7 +79,9 @@ class ExecutionOptions:
     data_dir: Annotated[Path | None, _how("Where data sets are kept.", envvar="CROWDBENCH_DATA")] = None
     jobs: Annotated[int | None, _how("Runs at once; by default one per core or GPU.", metavar="N")] = None
     devices: Annotated[str, _how("cpu, mps or GPUs such as 0,1, used in turn.", metavar="A,B")] = ""
-    threads: Annotated[int | None, _how("Threads per run; by default cores / jobs.", metavar="N")] = None
+    threads: Annotated[
+        int | None, _how("Threads per run; by default cores / jobs, or 1 for MLPs.", metavar="N")
+    ] = None
     dry_run: Annotated[
         bool, _how("List the runs and estimate their time from a few real steps.", "--dry-run")
     ] = False

@@ -9,13 +9,14 @@ from crowdbench.settings import Settings
 
 
 class Execution(Settings):
-    """
+    """Options for carrying out runs.
+
     Attributes:
         out: the results folder.
         data_dir: where data sets are; unset, `CROWDBENCH_DATA` or the user's cache.
         jobs: runs at once; unset, one per GPU, or one per core for MLPs on the CPU.
         devices: such as `cpu`, `mps` or `cuda:1`, used in turn; unset, every GPU or else the CPU.
-        threads: per run; unset, the cores divided by `jobs`.
+        threads: per run; unset, 1 for MLPs on the CPU, else the cores divided by `jobs`.
         force: train finished runs again.
         shard: (i, n) takes the i-th, from 1, of n disjoint parts of the grid.
         checkpoint_every: the fewest seconds between two checkpoints; 0 saves at every epoch.

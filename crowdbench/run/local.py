@@ -34,9 +34,9 @@ def allot(execution: Execution, specs: Sequence[RunSpec]) -> tuple[list[str], in
     devices = [check_device(name) for name in execution.devices] or available_devices()
     small = devices == ["cpu"] and all(spec.train.backbone == "mlp" for spec in specs)
     jobs = execution.jobs or (min(usable_cores(), MOST_DEFAULT_JOBS) if small else len(devices))
-    return [devices[place % len(devices)] for place in range(jobs)], execution.threads or max(
-        usable_cores() // jobs, 1
-    )
+    # An MLP's steps are too small to share: threads gain little, and on a busy machine they lose a great deal.
+    threads = execution.threads or (1 if small else max(usable_cores() // jobs, 1))
+    return [devices[place % len(devices)] for place in range(jobs)], threads
 
 
 def _context() -> Any:

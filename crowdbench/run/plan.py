@@ -43,12 +43,14 @@ def _methods(names: tuple[str, ...]) -> list[Method]:
 
 
 def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:
-    sources = {}
+    sources: dict[str, DatasetSource] = {}
     for dataset in datasets:
         if isinstance(dataset, str):
-            sources[match_name(dataset, dataset_names(), "data set")] = load_dataset_source(dataset)
+            name, source = match_name(dataset, dataset_names(), "data set"), load_dataset_source(dataset)
         else:
-            sources[dataset.name or type(dataset).__name__.lower()] = dataset
+            name, source = dataset.name or type(dataset).__name__.lower(), dataset
+        if sources.setdefault(name, source).identity() != source.identity():
+            raise InputError(f"Two different data sets are named '{name}'. Give each a name of its own.")
     return sources
 
 
