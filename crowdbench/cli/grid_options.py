@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -101,17 +100,28 @@ class ExecutionOptions:
         return parse_settings(Execution, values, "option")
 
 
+def _duration(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:.1f} {unit}"
+
+
 def print_forecast(runs: "list[Run]", execution: "Execution") -> None:
     from crowdbench.run.estimate import forecast
 
     forecasts, at_once = forecast(runs, execution)
     for one in forecasts:
-        state = "finished" if one.finished else "to train" if one.seconds is None else f"~{one.seconds:.1f} s"
+        state = (
+            "finished"
+            if one.finished
+            else "to train"
+            if one.seconds is None
+            else f"~{_duration(one.seconds)}"
+        )
         print(f"{state:>11}  {one.spec.folder.as_posix()}")
     times = [one.seconds for one in forecasts if not one.finished]
     summary = f"{len(forecasts)} runs: {len(forecasts) - len(times)} finished, {len(times)} to train"
     if known := [seconds for seconds in times if seconds is not None]:
-        total = timedelta(seconds=round(max(sum(known) / at_once, *known)))
+        total = _duration(max(sum(known) / at_once, *known))
         summary += f", {'about' if len(known) == len(times) else 'over'} {total} with {at_once} at a time"
     print(f"{summary}.")
 
