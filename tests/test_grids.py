@@ -238,6 +238,9 @@ def test_tune_chooses_the_same_with_scrambled_truth_and_its_grid_runs(tmp_path):
         Grid.from_toml(tmp_path / "tuned.toml").replace(datasets=CrowdedDigits()), Execution(out=tmp_path)
     )
     assert [result.spec.tag for result in load_results(tmp_path)] == ["tuned"] * 2
+    assert "tuned" in make_table(tmp_path, tag="tuned")
+    with pytest.raises(InputError, match="Unknown tag 'none'"):
+        make_table(tmp_path, tag="none")
     for result, choice in zip(results, choices, strict=True):
         assert result.spec.training.lr == choice.settings.get(f"{choice.method}.train.lr", 3e-3)
 

@@ -31,6 +31,7 @@ def command(
         bool, typer.Option("--mark-ties", help="Mark what a paired test cannot tell from the top score.")
     ] = False,
     sweeps: Annotated[bool, typer.Option(help="Show sweeps after the main tables.")] = True,
+    tag: Annotated[str | None, typer.Option(help="Only runs with this tag; none for the untagged.")] = None,
 ) -> None:
     """Print the tables of stored results."""
     from crowdbench.report.tables import print_table
@@ -47,4 +48,5 @@ def command(
         published=published,
         mark_ties=mark_ties,
         sweeps=sweeps,
+        tag=tag,
     )

@@ -36,7 +36,10 @@ def names_in(given: Sequence[str]) -> list[str]:
 
 
 def collect(
-    results: str | Path | Sequence[Result], methods: Sequence[str] = (), datasets: Sequence[str] = ()
+    results: str | Path | Sequence[Result],
+    methods: Sequence[str] = (),
+    datasets: Sequence[str] = (),
+    tag: str | None = None,
 ) -> Collection:
     """From a results folder, with its sweeps; or from results in hand, which have none."""
     if isinstance(results, str | Path):
@@ -58,6 +61,9 @@ def collect(
         kept = [result for result in kept if result.spec.method in wanted]
     if not kept:
         raise InputError("No run has both one of these methods and one of these data sets.")
+    if tag is not None:
+        tag = match_name(tag or "none", sorted({result.spec.tag or "none" for result in kept}), "tag")
+        kept = [result for result in kept if (result.spec.tag or "none") == tag]
 
     dropped = {result.id for result in found} - {result.id for result in kept}
     apart = only_in_sweeps(sweeps)

@@ -64,6 +64,7 @@ def make_table(
     published: bool = False,
     mark_ties: bool = False,
     sweeps: bool = True,
+    tag: str | None = None,
 ) -> str:
     """The tables of a results folder, or of results in hand, as text.
 
@@ -82,12 +83,13 @@ def make_table(
         published: Put the CCC paper's accuracies beside ours.
         mark_ties: Mark the scores that a paired test cannot tell from the top one.
         sweeps: Show a folder's sweeps after its main tables.
+        tag: Show only the runs with this tag, such as `tuned`; `none` stands for the untagged.
 
     Raises:
         InputError: If an option is unknown, or there is nothing to show.
     """
     format = match_name(format, FORMATS, "format")
-    tables = _build(results, show, score, rows, methods, datasets, focus, published, mark_ties, sweeps)
+    tables = _build(results, show, score, rows, methods, datasets, focus, published, mark_ties, sweeps, tag)
     return _write(tables, format)
 
 
@@ -133,6 +135,7 @@ def _build(
     published: bool = False,
     mark_ties: bool = False,
     sweeps: bool = True,
+    tag: str | None = None,
 ) -> list[Table]:
     show = match_name(show, SHOWS, "kind of table")
     chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
@@ -142,7 +145,7 @@ def _build(
     if mark_ties and show != "scores":
         raise InputError("--mark-ties goes with --show scores.")
 
-    collection = collect(results, methods, datasets)
+    collection = collect(results, methods, datasets, tag)
     options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
     boards = collection.main + (collection.sweeps if sweeps else [])
     if chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
