@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--methods", default=",".join(PAPER_METHODS))
     parser.add_argument("--sparse-updates", action="store_true")
     parser.add_argument("--batch-size", type=int, default=512)
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     for method in arguments.methods.split(","):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
