@@ -16,6 +16,7 @@ from crowdbench import (
     Grid,
     InputError,
     load_results,
+    make_table,
     run_grid,
     run_sweep,
     tune,
@@ -168,7 +169,8 @@ def test_a_grid_file_with_its_own_case_and_flags_that_override_it(cli, tmp_path)
         '[clean]\ngroups = [{kind = "sym", error = 0}]\n', encoding="utf-8-sig"
     )
     (tmp_path / "grid.toml").write_text(
-        'methods = ["conal"]\ncases = ["cases.toml"]\n[settings]\nconal.scale = 3\n[settings_for.digits]\ntrain.epochs = 90\n'
+        'methods = ["conal"]\ncases = ["cases.toml"]\n'
+        "[settings]\nconal.scale = 3\n[settings_for.digits]\ntrain.epochs = 90\n"
     )
     assert cli("run", tmp_path / "grid.toml", *QUICK, "--out", tmp_path / "out").status == 0
     (result,) = load_results(tmp_path / "out")
