@@ -97,11 +97,8 @@ def draw_split(spec: RunSpec, data: Prepared) -> Split:
             )
 
     labelled = stream(spec.seed, "split").permutation(np.flatnonzero(annotations.labels_per_item()))
-    place = np.arange(len(labelled))
-    if spec.fold:
-        held = place % spec.fold[1] == spec.fold[0]
-    else:
-        held = place < round(len(labelled) * spec.train.holdout)
+    place, count = np.arange(len(labelled)), round(len(labelled) * spec.train.holdout)
+    held = place % spec.fold[1] == spec.fold[0] if spec.fold else place < count
     if held.all() or (spec.fold and len(labelled) < spec.fold[1]):
         raise InputError(
             f"{len(labelled)} labelled items are too few to hold some out and train on the rest."
