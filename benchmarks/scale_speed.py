@@ -11,13 +11,13 @@ import time
 
 import numpy as np
 import torch
-from timing import simulated_crowd, start
+from timing import ratio, simulated_crowd, start
 
 from crowdbench.run.environment import keep_freed_memory
 from crowdbench.spec import PAPER_METHODS
 
 
-def measure(method: str, sparse: bool, batch_size: int, threads: int) -> str:
+def measure(method: str, sparse: bool, batch_size: int, threads: int, rounds: int) -> str:
     keep_freed_memory()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -32,9 +32,14 @@ def measure(method: str, sparse: bool, batch_size: int, threads: int) -> str:
         return time.perf_counter() - started
 
     epoch(2 * batch_size)
-    before, whole, after = epoch(50_000), epoch(500_000), epoch(50_000)
+    seconds: dict[str, list[float]] = {"whole": [], "tenth": []}
+    for _ in range(rounds):
+        before, whole, after = epoch(50_000), epoch(500_000), epoch(50_000)
+        seconds["whole"].append(whole)
+        seconds["tenth"].append((before + after) / 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return f"{method:12} {whole:6.1f} s  {whole / statistics.median([before, after]):5.1f} x a tenth  {peak:.2f} GB"
+    whole, times = statistics.median(seconds["whole"]), ratio(seconds, "whole", "tenth")
+    return f"{method:12} {whole:6.1f} s  {times:5.1f} x a tenth  {peak:.2f} GB"
 
 
 def main() -> None:
@@ -43,10 +48,17 @@ def main() -> None:
     parser.add_argument("--sparse-updates", action="store_true")
     parser.add_argument("--batch-size", type=int, default=512)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     for method in arguments.methods.split(","):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            options = method, arguments.sparse_updates, arguments.batch_size, arguments.threads
+            options = (
+                method,
+                arguments.sparse_updates,
+                arguments.batch_size,
+                arguments.threads,
+                arguments.rounds,
+            )
             print(pool.apply(measure, options), flush=True)
 
 
