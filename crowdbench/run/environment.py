@@ -35,9 +35,9 @@ def usable_cores() -> int:
 def keep_freed_memory() -> None:
     """Stop glibc from handing each step's large tensors back to the system, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**28)
-        mallopt(mmap_threshold, 2**25)
+        trim_threshold, most_mappings, mallopt = -1, -4, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(most_mappings, 0)
 
 
 def _hardware(device: torch.device) -> str:
