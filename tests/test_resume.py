@@ -7,6 +7,7 @@ import pytest
 import torch
 from rigging import Rig, by_method, run_arguments
 
+from crowdbench.optimizers import LONG_ROW
 from crowdbench.registry import method_names
 from crowdbench.run import checkpoint
 
@@ -52,9 +53,10 @@ def test_ccc_resumes_within_and_past_its_warm_up(cli, tmp_path, method):
     assert [purity is not None for purity in result.curve["meta_purity"]] == [False, False, True, True, True]
 
 
-def test_sparse_updates_and_a_schedule_resume_exactly(cli, tmp_path):
+@pytest.mark.parametrize(("method", "hidden"), [("crowd-layer", 8), ("doctor-net", LONG_ROW)])
+def test_sparse_updates_and_a_schedule_resume_exactly(cli, tmp_path, method, hidden):
     settings = ("--set", "train.sparse_updates=true", "--set", "train.schedule=cosine")
-    check_resume(cli, tmp_path, "crowd-layer", [1, 2], *settings)
+    check_resume(cli, tmp_path, method, [1, 2], *settings, "--set", f"train.hidden={hidden}")
 
 
 def cut_off(path):

@@ -10,7 +10,7 @@ from tiny import random_crowd, start
 from crowdbench import AnnotatorTable
 from crowdbench.batches import Inputs, crop_and_flip, make_batches
 from crowdbench.data.preprocess import Scaling
-from crowdbench.optimizers import OptimizerPool
+from crowdbench.optimizers import LONG_ROW, OptimizerPool
 from crowdbench.presets import preset_settings
 from crowdbench.registry import method_names
 from crowdbench.settings import TrainSettings
@@ -70,12 +70,13 @@ def test_the_quick_product_has_first_and_second_derivatives(float64):
         assert check(lambda *_: table.transform(vectors, who), (vectors, table.weight))
 
 
+@pytest.mark.parametrize("shape", [(3,), (2, LONG_ROW // 2)], ids=["short", "long"])
 @pytest.mark.parametrize("kind", ["sgd", "adam"])
-def test_sparse_updates_give_each_annotator_a_torch_optimiser_of_their_own(float64, kind):
+def test_sparse_updates_give_each_annotator_a_torch_optimiser_of_their_own(float64, kind, shape):
     task = start(
         "major-vote", random_crowd(), optimizer=kind, lr=0.1, weight_decay=0.05, sparse_updates=True
     )[0].task
-    table = task.new_annotator_table(torch.randn(5, 3))
+    table = task.new_annotator_table(torch.randn(5, *shape))
     rows = [row.clone().requires_grad_() for row in table.weight.detach()]
     options = {"lr": 0.1, "weight_decay": 0.05}
     own = [
