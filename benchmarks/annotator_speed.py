@@ -1,6 +1,6 @@
 """CrowdLayer and CoNAL steps against crowd-kit's layers, as annotators and classes grow. Needs the `test` extra.
 
-Both sides get the same backbone, batch and fused Adam, and run the backbone once per item.
+Both sides get the same backbone, batch, fused Adam and allocator, and run the backbone once per item.
 """
 
 import argparse
@@ -42,8 +42,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", default="crowd-layer,conal")
     parser.add_argument("--annotators", default="100,1000,10000")
+    parser.add_argument(
+        "--default-allocator", action="store_true", help="on both sides; a run keeps its freed memory instead"
+    )
     arguments = parser.parse_args()
-    keep_freed_memory()
+    if not arguments.default_allocator:
+        keep_freed_memory()
     inputs = np.random.default_rng(0).normal(size=(128, 64)).astype(np.float32)
     print("method       annotators classes  crowd-kit  speed-up: dense  sparse")
     sizes = map(int, arguments.annotators.split(","))
