@@ -27,9 +27,10 @@ def test_no_stored_result_is_damaged():
     assert len(load_results(RESULTS)) == len(stored) > 0
 
 
-@pytest.mark.parametrize("name", ["real-all-methods.toml", "real-tuned.toml"])
+@pytest.mark.parametrize("name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings"])
 def test_the_grids_find_their_stored_runs(name):
-    runs = plan_grid(Grid.from_toml(ROOT / "benchmarks" / name).replace(preset="cpu"))
+    runs = plan_grid(Grid.from_toml(ROOT / "benchmarks" / f"{name}.toml").replace(preset="cpu"))
+    assert runs
     assert [run.spec.name for run in runs if not is_finished(RESULTS, run.spec)] == []
 
 
