@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 from fake_results import markdown_tables, records, save, seeds, sweep, words
+from scipy.stats import ttest_rel
 
+from crowdbench import InputError
 from crowdbench.report.sweeps import show_sweep
 from crowdbench.store import save_sweep
 
@@ -104,3 +107,69 @@ def test_a_sweep_whose_runs_all_failed_has_a_table_and_no_figure(tmp_path, capsy
     runs = at_workload(10, [60], error="diverged")
     assert show_sweep(sweep("annotations-per-annotator", {10: runs}), runs, tmp_path) == []
     assert "diverged" in capsys.readouterr().out
+
+
+def test_an_axis_shows_its_own_sweeps_alone(tmp_path):
+    default = with_groups(30, [80])
+    store(tmp_path, "ccc.groups", {5: with_groups(5, [70]), 30: default}, default)
+    store(tmp_path, "annotations-per-annotator", {10: at_workload(10, [60]), 40: at_workload(40, [65])})
+    assert last(tmp_path, axis="ccc.groups") == [{"CCC": ["70.00", "80.00"]}]
+    assert last(tmp_path, axis="Annotations_per_annotator") == [{"CCC": ["60.00", "65.00"]}]
+    with pytest.raises(InputError, match=r"imbalance.*ccc\.groups"):
+        last(tmp_path, axis="imbalance")
+    with pytest.raises(InputError, match="--no-sweeps"):
+        last(tmp_path, axis="ccc.groups", sweeps=False)
+    with pytest.raises(InputError, match="in no sweep"):
+        last(default, axis="ccc.groups")
+
+
+def test_cases_filter_main_tables_and_sweeps(tmp_path):
+    save(tmp_path, seeds("ccc", [80]) + seeds("ccc", [70], case="IND-II") + seeds("ccc", [60], case="real"))
+    store(tmp_path, "annotations-per-annotator", {10: at_workload(10, [50]), 40: at_workload(40, [55])})
+    assert last(tmp_path, cases="ind-ii,real") == [{"CCC": ["70.00"]}, {"CCC": ["60.00"]}]
+    assert last(tmp_path, cases=["IND-I"]) == [{"CCC": ["80.00"]}, {"CCC": ["50.00", "55.00"]}]
+    with pytest.raises(InputError, match=r"COR-I.*IND-II"):
+        last(tmp_path, cases=["COR-I"])
+
+
+def store_workloads(folder, percents):
+    runs = {
+        value: [run for method, own in methods.items() for run in at_workload(value, own, method)]
+        for value, methods in percents.items()
+    }
+    return store(folder, "annotations-per-annotator", runs)
+
+
+def test_the_trend_is_scipys_test_of_the_leads_at_the_two_ends(tmp_path):
+    percents = {
+        160: {"ccc": [85, 86, 88, 87], "conal": [84, 86, 86, 87], "max-mig": [80, 84, 83, 81]},
+        10: {"ccc": [80, 83, 81, 82], "conal": [74, 79, 73, 77], "max-mig": [78, 80, 77, 79]},
+        40: {"ccc": [99, 99, 99, 99], "conal": [10, 20, 30, 40]},
+    }
+    found = records(store_workloads(tmp_path, percents), show="trend", rows=["last"])
+    assert [(line["against"], line["value"], line["against_value"]) for line in found] == [
+        ("max-mig", "10", "160"),
+        ("conal", "10", "160"),
+    ]
+    for line, holm_factor in zip(found, (1, 2), strict=True):
+        test = ttest_rel(*(np.subtract(percents[v]["ccc"], percents[v][line["against"]]) for v in (10, 160)))
+        assert (float(line["low"]), float(line["high"])) == pytest.approx(test.confidence_interval())
+        assert float(line["p_holm"]) == pytest.approx(holm_factor * test.pvalue)
+    assert "CCC's lead at 10 minus its lead at 160" in words(tmp_path, show="trend")
+
+
+def test_the_trend_counts_only_seeds_that_both_methods_have_at_both_ends(tmp_path):
+    percents = {
+        10: {"ccc": [80, 83, 81], "conal": [74, 79, 10], "max-mig": [70, 70, 70]},
+        160: {"ccc": [85, 86, 88], "conal": [84, 86]},
+    }
+    assert last(store_workloads(tmp_path, percents), show="trend") == [
+        {"Max-MIG": ["–"], "CoNAL": ["+4.50 [2/3] too few"]}
+    ]
+
+
+def test_a_trend_needs_a_sweep_and_a_rival(tmp_path):
+    save(tmp_path, seeds("ccc", [80]) + seeds("conal", [70]))
+    store_workloads(tmp_path, {10: {"ccc": [60]}, 40: {"ccc": [70]}})
+    with pytest.raises(InputError, match="A trend needs a sweep"):
+        last(tmp_path, show="trend")

@@ -9,6 +9,7 @@ def command(
     out: Annotated[Path, typer.Option(help="The folder for the page and its figures.")] = Path("report"),
     methods: Annotated[str, typer.Option(help="Only these: all, paper or a,b.", show_default="all")] = "",
     datasets: Annotated[str, typer.Option(help="Only these: a,b.", show_default="all")] = "",
+    cases: Annotated[str, typer.Option(help="Only these: IND-I,real.", show_default="all")] = "",
     focus: Annotated[
         str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default="ccc")
     ] = None,
@@ -27,6 +28,7 @@ def command(
         out,
         methods=methods,
         datasets=datasets,
+        cases=cases,
         focus=focus,
         published=published,
         mark_ties=mark_ties,

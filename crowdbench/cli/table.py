@@ -10,7 +10,8 @@ def command(
     show: Annotated[
         str,
         typer.Option(
-            help="scores, paired (differences), ranks (and cost) or recovery (of annotator accuracy)."
+            help="scores, paired (differences), trend (of the focus's lead along a sweep), "
+            "ranks (and cost) or recovery (of annotator accuracy)."
         ),
     ] = "scores",
     score: Annotated[
@@ -21,6 +22,7 @@ def command(
     ] = "",
     methods: Annotated[str, typer.Option(help="Only these: all, paper or a,b.", show_default="all")] = "",
     datasets: Annotated[str, typer.Option(help="Only these: a,b.", show_default="all")] = "",
+    cases: Annotated[str, typer.Option(help="Only these: IND-I,real.", show_default="all")] = "",
     focus: Annotated[
         str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default="ccc")
     ] = None,
@@ -31,6 +33,7 @@ def command(
         bool, typer.Option("--mark-ties", help="Mark what a paired test cannot tell from the top score.")
     ] = False,
     sweeps: Annotated[bool, typer.Option(help="Show sweeps after the main tables.")] = True,
+    axis: Annotated[str | None, typer.Option(help="Only the sweeps of this axis.")] = None,
     tag: Annotated[str | None, typer.Option(help="Only runs with this tag; none for the untagged.")] = None,
 ) -> None:
     """Print the tables of stored results."""
@@ -44,9 +47,11 @@ def command(
         rows=rows,
         methods=methods,
         datasets=datasets,
+        cases=cases,
         focus=focus,
         published=published,
         mark_ties=mark_ties,
         sweeps=sweeps,
+        axis=axis,
         tag=tag,
     )

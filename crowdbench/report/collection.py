@@ -29,6 +29,12 @@ class Collection:
             raise InputError(f"{method} is the ceiling, which is never ranked. Choose another focus.")
         return method
 
+    def sweeps_of(self, axis: str) -> list[Board]:
+        if not self.sweeps:
+            raise InputError(f"These runs are in no sweep, of {axis} or of any other axis.")
+        axis = match_name(axis, sorted({board.axis for board in self.sweeps}), "axis")
+        return [board for board in self.sweeps if board.axis == axis]
+
 
 def names_in(given: Sequence[str]) -> list[str]:
     """A list of names, which may also be written as one string with commas."""
@@ -39,6 +45,7 @@ def collect(
     results: str | Path | Sequence[Result],
     methods: Sequence[str] = (),
     datasets: Sequence[str] = (),
+    cases: Sequence[str] = (),
     tag: str | None = None,
 ) -> Collection:
     """From a results folder, with its sweeps; or from results in hand, which have none."""
@@ -61,6 +68,10 @@ def collect(
         kept = [result for result in kept if result.spec.method in wanted]
     if not kept:
         raise InputError("No run has both one of these methods and one of these data sets.")
+    if cases := names_in(cases):
+        known = sorted({result.spec.case for result in kept})
+        wanted = {name if name in known else match_name(name, known, "case") for name in cases}
+        kept = [result for result in kept if result.spec.case in wanted]
     if tag is not None:
         tag = match_name(tag or "none", sorted({result.spec.tag or "none" for result in kept}), "tag")
         kept = [result for result in kept if (result.spec.tag or "none") == tag]

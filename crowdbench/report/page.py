@@ -37,6 +37,7 @@ def write_report(
     *,
     methods: Sequence[str] = (),
     datasets: Sequence[str] = (),
+    cases: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
@@ -48,6 +49,7 @@ def write_report(
         out: The folder for the report. It is made if need be.
         methods: Show only these; `paper` stands for the paper's seven.
         datasets: Show only these.
+        cases: Show only these; a real crowd's is `real`.
         focus: The method in the M.I. rows and the paired differences. By default, CCC.
         published: Put the CCC paper's accuracies beside ours.
         mark_ties: Mark the scores that a paired test cannot tell from the top one.
@@ -58,7 +60,7 @@ def write_report(
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a report is a folder. Give --out a folder.")
-    collection = collect(results, methods, datasets)
+    collection = collect(results, methods, datasets, cases)
     options = Options(focus=collection.focus(focus), published=published, mark_ties=mark_ties)
     # Before the figures are drawn, so that a folder that cannot be written is found at once.
     out.mkdir(parents=True, exist_ok=True)
@@ -112,6 +114,7 @@ def _parts(board: Board, options: Options) -> list[Part]:
             _drawn([figures.sweep_figure(board)] if board.axis else []),
         ),
         Part("Paired differences", tables_of(board, "paired", options), folded=not board.axis),
+        Part("Change of the lead along the sweep", tables_of(board, "trend", options)),
         Part("Mean rank and cost", tables_of(board, "ranks", options)),
         Part("Macro-F1, log loss and calibration error", others, folded=True),
         Part("Recovery of annotator accuracy", tables_of(board, "recovery", options), folded=True),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from crowdbench.report import captions, cells, stats
 from crowdbench.report.boards import Board, Column, Row
 from crowdbench.report.cells import Options
-from crowdbench.report.layout import MISSING, Cell, Line, Record, Table
+from crowdbench.report.layout import MISSING, Cell, Head, Line, Record, Table
 from crowdbench.report.scores import Score
 from crowdbench.spec import REAL
 
@@ -23,6 +23,13 @@ def paired_tables(board: Board, options: Options) -> list[Table]:
         if board.axis and len({s.column_id for s in specs}) == 1 and len({s.variant_id for s in specs}) > 1:
             tables.append(_along_axis(board, focus, options))
     return tables
+
+
+def trend_tables(board: Board, options: Options) -> list[Table]:
+    """How much more the focus leads by at a sweep's first value than at its last."""
+    if not board.axis or len(board.columns) < 2 or len(board.ranked) < 2:
+        return []
+    return [_between_ends(board, row, options) for row in board.ranked if row.method == options.focus]
 
 
 def _values(column: Column, row: Row, score: Score, metric: str) -> dict[tuple[object, ...], float]:
@@ -88,6 +95,45 @@ def _along_axis(board: Board, focus: Row, options: Options) -> Table:
     return _explain(table, board, options, "over the values, for each kind of row")
 
 
+def _leads(column: Column, focus: Row, other: Row, score: Score, metric: str) -> dict[int, float]:
+    """The focus minus the other on each crowd that they share, by the crowd's seed."""
+    ours, theirs = (_values(column, row, score, metric) for row in (focus, other))
+    return {
+        seed.runs[0].spec.seed: ours[seed.crowd] - theirs[seed.crowd]
+        for seed in (column.pools[focus].seeds if ours else ())
+        if seed.crowd in ours and seed.crowd in theirs
+    }
+
+
+def _between_ends(board: Board, focus: Row, options: Options) -> Table:
+    score, metrics = options.score_for(board), options.metrics_for(board)
+    # The ends are fixed in advance, unlike the two values whose leads happen to differ most.
+    first, last = board.columns[0], board.columns[-1]
+    others = [row for row in options.rows_for(board) if row != focus]
+    found = {}
+    for metric in metrics:
+        changes = {
+            row: stats.paired(*(_leads(end, focus, row, score, metric) for end in (first, last)))
+            for row in others
+        }
+        found[metric] = stats.corrected({row: change for row, change in changes.items() if change})
+    legend, shown, records = captions.Legend(), [], []
+    for row in others:
+        shown += cells.lines(
+            legend.row(row), {m.title(): _cells([(first, found[m].get(row))], score) for m in metrics}
+        )
+        records += [
+            _record(board, first, focus, score, m, found[m][row], row.method, row.label)
+            | {"against_value": last.value}
+            for m in metrics
+            if row in found[m]
+        ]
+    heads = [Head(first.group, f"{first.heading} minus {last.heading}")]
+    title = f"{board.title}: {focus.name}'s lead at {first.heading} minus its lead at {last.heading}"
+    table = Table(title, "", ("Against", ""), heads, [shown], legend.notes, records)
+    return _explain(table, board, options, "over the methods, for each kind of row", pairs="seeds")
+
+
 def _cells(differences: Sequence[tuple[Column, stats.Difference | None]], score: Score) -> list[Cell]:
     found = []
     for column, difference in differences:
@@ -134,11 +180,13 @@ def _record(
     return cells.record(board, column, focus, numbers)
 
 
-def _explain(table: Table, board: Board, options: Options, family: str) -> Table:
+def _explain(
+    table: Table, board: Board, options: Options, family: str, pairs: str = "shared crowds"
+) -> Table:
     score = options.score_for(board)
     table.caption = captions.sentences(
         f"{score.title}{', where lower is better' if score.sign < 0 else ''}:",
-        "the mean difference over shared crowds ± half its 95% t interval.",
+        f"the mean difference over {pairs} ± half its 95% t interval.",
         f"p is from a two-sided paired t test, Holm-corrected {family}; the intervals are not corrected.",
         captions.protocol(board),
         captions.epochs(score, options.metrics_for(board)),

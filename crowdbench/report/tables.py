@@ -17,7 +17,7 @@ from crowdbench.report.boards import Board
 from crowdbench.report.cells import Options
 from crowdbench.report.collection import collect, names_in
 from crowdbench.report.layout import Table
-from crowdbench.report.paired_table import paired_tables
+from crowdbench.report.paired_table import paired_tables, trend_tables
 from crowdbench.report.published import published_scores
 from crowdbench.report.rank_table import rank_table
 from crowdbench.report.recovery_table import recovery_tables
@@ -29,6 +29,7 @@ FORMATS = ("terminal", "markdown", "latex", "csv")
 SHOWS = {
     "scores": "These results have only sweeps, and sweeps were left out.",
     "paired": "Paired differences need the focus and another method. Name the focus with --focus.",
+    "trend": "A trend needs a sweep of two or more values, with the focus and another method in it.",
     "ranks": "Ranks need a main table with a method in it.",
     "recovery": "No run here has estimates of annotator accuracy on a simulated crowd.",
 }
@@ -60,10 +61,12 @@ def make_table(
     rows: Sequence[str] = (),
     methods: Sequence[str] = (),
     datasets: Sequence[str] = (),
+    cases: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
     sweeps: bool = True,
+    axis: str | None = None,
     tag: str | None = None,
 ) -> str:
     """The tables of a results folder, or of results in hand, as text.
@@ -71,25 +74,29 @@ def make_table(
     Args:
         results: A folder that runs were written to, or a sequence of results.
         format: `terminal`, `markdown`, `latex` or `csv`.
-        show: `scores`; `paired` differences of the focus; mean `ranks` with cost; or the `recovery`
-            of annotator accuracy.
+        show: `scores`; `paired` differences of the focus; their `trend` along a sweep; mean `ranks`
+            with cost; or the `recovery` of annotator accuracy.
         score: `accuracy`, `macro-f1`, `log-loss` or `calibration-error`. Runs without a test set are
             scored by agreement with held-out crowd labels.
         rows: Any of `best`, `last` and `selected`. By default, all that the runs have.
         methods: Show only these; `paper` stands for the paper's seven. Bold, M.I., ranks and
             corrected tests are then among them alone.
         datasets: Show only these.
+        cases: Show only these; a real crowd's is `real`.
         focus: The method in the M.I. rows and the paired differences. By default, CCC.
         published: Put the CCC paper's accuracies beside ours.
         mark_ties: Mark the scores that a paired test cannot tell from the top one.
         sweeps: Show a folder's sweeps after its main tables.
+        axis: Show only the sweeps of this axis, and no main table.
         tag: Show only the runs with this tag, such as `tuned`; `none` stands for the untagged.
 
     Raises:
         InputError: If an option is unknown, or there is nothing to show.
     """
     format = match_name(format, FORMATS, "format")
-    tables = _build(results, show, score, rows, methods, datasets, focus, published, mark_ties, sweeps, tag)
+    tables = _build(
+        results, show, score, rows, methods, datasets, cases, focus, published, mark_ties, sweeps, axis, tag
+    )
     return _write(tables, format)
 
 
@@ -117,6 +124,8 @@ def print_tables(tables: Sequence[Table], format: str = "terminal") -> None:
 def tables_of(board: Board, show: str, options: Options) -> list[Table]:
     if show == "paired":
         return paired_tables(board, options)
+    if show == "trend":
+        return trend_tables(board, options)
     if show == "ranks":
         return [rank_table(board, options)] if board.ranked and not board.axis else []
     if show == "recovery":
@@ -131,10 +140,12 @@ def _build(
     rows: Sequence[str] = (),
     methods: Sequence[str] = (),
     datasets: Sequence[str] = (),
+    cases: Sequence[str] = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
     sweeps: bool = True,
+    axis: str | None = None,
     tag: str | None = None,
 ) -> list[Table]:
     show = match_name(show, SHOWS, "kind of table")
@@ -144,13 +155,17 @@ def _build(
         raise InputError("The paper gives only accuracies, so --published goes with the table of accuracy.")
     if mark_ties and show != "scores":
         raise InputError("--mark-ties goes with --show scores.")
+    if axis is not None and not sweeps:
+        raise InputError("--axis shows a sweep, and --no-sweeps leaves it out. Give one of them.")
 
-    collection = collect(results, methods, datasets, tag)
+    collection = collect(results, methods, datasets, cases, tag)
     options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
     boards = collection.main + (collection.sweeps if sweeps else [])
+    if axis is not None:
+        boards = collection.sweeps_of(axis)
     if chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
         raise InputError(f"These runs have no test set, so they have no {chosen.name}.")
-    if published and not any(published_scores(c, "best") for board in collection.main for c in board.columns):
+    if published and not any(published_scores(c, "best") for b in boards if not b.axis for c in b.columns):
         log.warning("The paper has no numbers for these data sets and cases.")
     tables = [table for board in boards for table in tables_of(board, show, options)]
     if not tables:
