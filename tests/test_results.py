@@ -1,5 +1,6 @@
 """The committed reference results: current, reproducible, and the ones that the docs show."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 
 from crowdbench import Execution, Grid, load_results, run_grid
 from crowdbench.run.runner import plan_grid
-from crowdbench.store import is_finished, load_result
+from crowdbench.run.sweep import plan_sweep
+from crowdbench.store import is_finished, load_result, load_sweeps
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
@@ -22,16 +24,46 @@ def test_the_docs_show_the_stored_results(name):
     assert REFRESH["refreshed"](ROOT / name) == text, "run python docs/refresh.py"
 
 
+def test_the_docs_show_a_figure_of_each_stored_sweep(tmp_path):
+    REFRESH["draw"](tmp_path)
+    drawn = {path.name for path in tmp_path.iterdir()}
+    linked = {
+        (page.parent / link).resolve()
+        for page in REFRESH["PAGES"]
+        for link in re.findall(r'<img src="([^"]+)"', page.read_text(encoding="utf-8"))
+    }
+    assert drawn
+    assert linked == set(REFRESH["FIGURES"].iterdir()) == {REFRESH["FIGURES"] / name for name in drawn}
+
+
 def test_no_stored_result_is_damaged():
     stored = list(RESULTS.glob("*/*/*/*/result.json"))
     assert len(load_results(RESULTS)) == len(stored) > 0
 
 
-@pytest.mark.parametrize("name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings"])
-def test_the_grids_find_their_stored_runs(name):
-    runs = plan_grid(Grid.from_toml(ROOT / "benchmarks" / f"{name}.toml").replace(preset="cpu"))
+def benchmark(name):
+    return Grid.from_toml(ROOT / "benchmarks" / f"{name}.toml").replace(preset="cpu")
+
+
+def unfinished(runs):
     assert runs
-    assert [run.spec.name for run in runs if not is_finished(RESULTS, run.spec)] == []
+    return [run.spec.name for run in runs if not is_finished(RESULTS, run.spec)]
+
+
+@pytest.mark.parametrize(
+    "name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings", "controls"]
+)
+def test_the_grids_find_their_stored_runs(name):
+    assert unfinished(plan_grid(benchmark(name))) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["annotations-per-annotator", "labels-per-item", "ccc-groups", "ccc-grouping"]
+)
+def test_the_sweeps_find_their_stored_runs(name):
+    sweep, runs = plan_sweep(benchmark(f"sweep-{name}"))
+    assert unfinished(runs) == []
+    assert sweep.points in [stored.points for stored in load_sweeps(RESULTS)]
 
 
 def test_a_music_run_reproduces(real_data, tmp_path):
