@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from crowdbench import Annotations, Batch
+from crowdbench import Annotations, Batch, Execution, Grid
 from crowdbench.crowd.cases import builtin_cases
 from crowdbench.crowd.simulate import simulate
 from crowdbench.plugins.registry import load_method
 from crowdbench.protocol.settings import TrainSettings
+from crowdbench.run.job.job import Job
+from crowdbench.run.launch.worker import configure_process
+from crowdbench.run.runner import make_jobs, plan_grid
 from crowdbench.training.batches import Inputs, TrainingData
 from crowdbench.training.loop import Training
 
@@ -60,3 +63,9 @@ def stepper(training: Training, batch: Batch) -> Callable[[], object]:
     """One step as late in training, so that CCC is past its warm-up."""
     training.method.start_epoch(training.settings.epochs - 1)
     return lambda: training.method.update(batch)
+
+
+def planned_jobs(grid: Grid) -> list[Job]:
+    """The grid's runs with their data prepared, to be started in this process, which is set up as a run's is."""
+    configure_process(threads=1)
+    return make_jobs(plan_grid(grid), Execution(devices=("cpu",)))
