@@ -67,18 +67,14 @@ def prepare(
         "annotators": None if crowd is None else crowd.num_annotators,
         "fingerprint": dataset.kind.fingerprint(dataset.train_inputs, dataset.test_inputs),
     }
-    extra = dataset.unlabelled_inputs
-    if extra is not None and not (unlabelled and len(extra)):
-        extra = None
-    parts = {
-        "train_inputs": dataset.train_inputs,
-        "test_inputs": dataset.test_inputs,
-        "unlabelled_inputs": extra,
-    }
-    content = [facts, hash_arrays(*labels.values()), dataset.kind.fingerprint(extra)]
+    inputs, arrays = _inputs(dataset, unlabelled), _present(labels)
+    content = [
+        facts,
+        hash_arrays(*labels.values()),
+        dataset.kind.fingerprint(inputs.get("unlabelled_inputs")),
+    ]
     folder = cache_folder() / "prepared" / hash_json([LAYOUT, content, settings.model_dump(), flat])
     folder.mkdir(parents=True, exist_ok=True)
-    inputs, arrays = _present(parts), _present(labels)
     names = [*arrays, *inputs, "mean", "std", "signatures"]
     with FileLock(folder / ".lock"):
         if not _is_intact(folder, facts, names):
@@ -89,6 +85,38 @@ def prepare(
             with write_atomically(folder / FACTS) as file:
                 file.write(_record(facts, _checksums(folder, names)))
     return folder
+
+
+def prepare_in_memory(
+    dataset: Dataset, settings: DataSettings, *, flat: bool, device: str = "cpu", unlabelled: bool = False
+) -> Prepared:
+    """What `prepare` and `load_prepared` give, for one process. Only an encoder's features are cached."""
+    arrays = _prepare_inputs(dataset.kind, _inputs(dataset, unlabelled), settings, device, flat=flat)
+    # As torch wants them. Images that stay images are still the caller's own array.
+    arrays = {name: np.require(array, requirements=["C", "W"]) for name, array in arrays.items()}
+    return Prepared(
+        class_names=dataset.class_names,
+        fingerprint=dataset.kind.fingerprint(dataset.train_inputs, dataset.test_inputs),
+        scaling=Scaling(arrays["mean"], arrays["std"]),
+        train_inputs=arrays["train_inputs"],
+        signatures=arrays["signatures"],
+        train_labels=dataset.train_labels,
+        annotations=dataset.annotations,
+        test_inputs=arrays.get("test_inputs"),
+        test_labels=dataset.test_labels,
+        unlabelled_inputs=arrays.get("unlabelled_inputs"),
+    )
+
+
+def _inputs(dataset: Dataset, unlabelled: bool) -> dict[str, NDArray[Any]]:
+    extra = dataset.unlabelled_inputs
+    return _present(
+        {
+            "train_inputs": dataset.train_inputs,
+            "test_inputs": dataset.test_inputs,
+            "unlabelled_inputs": extra if unlabelled and extra is not None and len(extra) else None,
+        }
+    )
 
 
 def _present(arrays: Mapping[str, NDArray[Any] | None]) -> dict[str, NDArray[Any]]:
