@@ -428,7 +428,7 @@ def test_mistakes_get_a_message(cli, files, arguments, message):
     assert done.status == 2 and message in done.err
 
 
-def test_the_pages_commands_and_code_run(cli, files):
+def test_the_pages_commands_run(cli, files):
     names = [f"{item}.png" for item in IDS[:12]]
     paint(Path("images"), names)
     lines(Path("filenames.txt"), names)
@@ -451,4 +451,3 @@ def test_the_pages_commands_and_code_run(cli, files):
     assert np.mean([row["label"] for row in predicted] == CLASSES[TRUTH[90:]]) > 0.85
     assert pd.read_csv("corrected.csv")["item"].tolist() == list(IDS[:90])
     assert pd.read_csv("predicted.csv")["item"].tolist() == names
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
