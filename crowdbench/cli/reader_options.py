@@ -10,7 +10,7 @@ import typer
 from crowdbench.cli.options import panel_flag
 from crowdbench.cli.table_flags import TableFlags
 
-_flag = partial(panel_flag, "Reading the labels (needed only where the file is ambiguous)")
+_flag = partial(panel_flag, "Reading the labels (most files need none of these)")
 
 Truth = Annotated[
     Path | None, typer.Option("--truth", metavar="FILE", help="Known labels: item ids and labels.")
@@ -38,6 +38,9 @@ class ReaderOptions:
         _flag("--missing", "TEXT", "What means no label, in place of NA, -1 and the like; repeatable."),
     ] = None
     keep_case: Annotated[bool | None, _flag("--keep-case", None, "Keep 'a' and 'A' apart.")] = None
+    exclude_annotators: Annotated[
+        list[str] | None, _flag("--exclude-annotator", "NAME", "Leave out this person's labels; repeatable.")
+    ] = None
     table: TableFlags = field(default_factory=TableFlags)
 
     def given(self) -> dict[str, Any]:

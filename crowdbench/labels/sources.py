@@ -7,6 +7,7 @@ from crowdbench.base.errors import InputError, plain
 from crowdbench.base.files import data_folder
 from crowdbench.plugins.registry import dataset_names, load_dataset_source
 from crowdbench.readers import Crowd, CrowdSource, ReadOptions, Source, add_truth, read_crowd
+from crowdbench.readers.crowd.exclusion import without_annotators
 
 log = logging.getLogger(__name__)
 
@@ -14,11 +15,11 @@ log = logging.getLogger(__name__)
 def as_crowd(source: CrowdSource | Crowd, truth: Source | None, options: ReadOptions) -> Crowd:
     if isinstance(source, Crowd):
         given = [key for key, value in options.items() if value is not None and value is not False]
-        if given := [key for key in given if key != "for_truth"]:
+        if given := [key for key in given if key not in ("for_truth", "exclude_annotators")]:
             raise InputError(
                 f"The options for reading a file ({', '.join(given)}) do not apply to this crowd."
             )
-        crowd = source
+        crowd = without_annotators(source, options.get("exclude_annotators"))
     else:
         crowd = read_crowd(source, **options)
     return crowd if truth is None else add_truth(crowd, truth, options)

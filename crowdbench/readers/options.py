@@ -38,6 +38,8 @@ class ReadOptions(TableOptions, total=False):
     """What stands for no label besides blanks and NaN, in place of NA, NULL, -1 and the like."""
     keep_case: bool | None
     """Keep labels and annotators apart that differ only in letter case."""
+    exclude_annotators: Sequence[str] | None
+    """Annotators whose labels are left out."""
     for_inputs: TableOptions | None
     """Options for the feature files alone. Without them, those of the labels apply where a file needs them."""
     for_truth: TableOptions | None

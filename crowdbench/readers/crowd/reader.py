@@ -10,6 +10,7 @@ import numpy as np
 from crowdbench.base.errors import InputError, match_name
 from crowdbench.crowd.crowd import Crowd
 from crowdbench.readers.crowd.columns import likely_columns, unclear
+from crowdbench.readers.crowd.exclusion import without_annotators
 from crowdbench.readers.crowd.lists import unpack_lists
 from crowdbench.readers.crowd.long import export_votes, long_votes
 from crowdbench.readers.crowd.platforms import find_export, label_studio, peerannot, qualtrics
@@ -47,7 +48,8 @@ def read_crowd(source: CrowdSource, **options: Unpack[ReadOptions]) -> Crowd:
     sources: Sequence[Any] = paths or [source]
     tables = [_table(one, options) for one in sources]
     read = partial(_votes, options=options)
-    return assemble(read(tables[0], {}) if len(tables) == 1 else join_files(paths, tables, read), options)
+    votes = read(tables[0], {}) if len(tables) == 1 else join_files(paths, tables, read)
+    return without_annotators(assemble(votes, options), options.get("exclude_annotators"))
 
 
 def _texts(value: Sequence[str] | int | None) -> list[str] | None:
