@@ -21,17 +21,19 @@ from crowdbench.training.batches import Inputs, TrainingData
 from crowdbench.training.loop import Training
 
 
-def interleave(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """Seconds per call. The contenders take turns, after a round that is not counted."""
+def interleave(
+    contenders: Mapping[str, Callable[[], object]], rounds: int, *, uncounted: int = 1
+) -> dict[str, list[float]]:
+    """Seconds per call. The contenders take turns, after rounds that are not counted."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds + 1):
+    for _ in range(uncounted + rounds):
         for name, call in contenders.items():
             start = time.perf_counter()
             call()
             if torch.cuda.is_initialized():
                 torch.cuda.synchronize()
             seconds[name].append(time.perf_counter() - start)
-    return {name: times[1:] for name, times in seconds.items()}
+    return {name: times[uncounted:] for name, times in seconds.items()}
 
 
 def ratio(seconds: Mapping[str, list[float]], over: str, under: str) -> float:
