@@ -10,11 +10,15 @@ from torch.optim.lr_scheduler import LRScheduler
 from crowdbench.training.annotator_table import AnnotatorTable
 from crowdbench.training.optimizers import Optimizer
 
+_OF_ANY_MODULE = frozenset(vars(nn.Module()))
+
 
 def _attributes(method: nn.Module) -> Iterator[tuple[str, Any]]:
     """Of the method and its submodules, with the members of lists, tuples and dictionaries."""
     for path, module in method.named_modules():
         for name, value in vars(module).items():
+            if name in _OF_ANY_MODULE:
+                continue
             if isinstance(value, dict | list | tuple):
                 members = value.values() if isinstance(value, dict) else value
                 yield from ((f"{path}.{name}.{place}", member) for place, member in enumerate(members))

@@ -9,6 +9,7 @@ from torch.nn.functional import batch_norm
 
 from crowdbench.base.errors import InputError, match_name, plain
 from crowdbench.protocol.settings import TrainSettings
+from crowdbench.training.dropout import Dropout
 from crowdbench.training.memory import check_room
 
 BACKBONES = ("mlp", "cnn", "resnet18", "resnet34")
@@ -69,7 +70,7 @@ def _mlp(shape: tuple[int, ...], settings: TrainSettings) -> tuple[nn.Module, in
     layers: list[nn.Module] = [nn.Flatten()]
     for before, after in pairwise(widths):
         norm = [_BatchNorm(after)] if settings.batch_norm else []
-        layers += [nn.Linear(before, after), *norm, nn.ReLU(), nn.Dropout(settings.dropout)]
+        layers += [nn.Linear(before, after), *norm, nn.ReLU(), Dropout(settings.dropout)]
     return nn.Sequential(*layers), widths[-1]
 
 

@@ -10,6 +10,7 @@ from torch.optim.adam import adam
 
 Group = dict[str, Any]
 BETAS, EPSILON = (0.9, 0.999), 1e-8
+_ONE = torch.ones((), dtype=torch.float32)
 TRACTABLE = 5
 """RAdam steps by momentum alone until its average of squares is longer than this, as torch's does."""
 
@@ -20,6 +21,34 @@ def _rectification(steps: Tensor, beta: float) -> Tensor:
     length = longest - 2 * steps / torch.expm1(-math.log(beta) * steps)
     squared = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
     return torch.where(length > TRACTABLE, squared.sqrt(), 0)
+
+
+class Adam(torch.optim.Adam):
+    """On a CPU, torch's checks take longer than a small network's update. This goes straight to its kernel."""
+
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        stepped = [
+            [value for value in group["params"] if value.grad is not None] for group in self.param_groups
+        ]
+        if not all(value.is_cpu and self.state.get(value) for values in stepped for value in values):
+            return super().step()  # This also makes the state.
+        for group, parameters in zip(self.param_groups, stepped, strict=True):
+            if parameters:
+                self._step(parameters, group)
+
+    @torch.no_grad()
+    def _step(self, parameters: list[Tensor], group: Group) -> None:
+        states = [self.state[parameter] for parameter in parameters]
+        means, squares, steps = (
+            [state[name] for state in states] for name in ("exp_avg", "exp_avg_sq", "step")
+        )
+        largest = [state["max_exp_avg_sq"] for state in states if group["amsgrad"]]
+        gradients: list[Any] = [parameter.grad for parameter in parameters]
+        settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+        first, second = group["betas"]
+        torch._foreach_add_(steps, _ONE, alpha=1)
+        kernel = torch._fused_adamw_ if group.get("decoupled_weight_decay") else torch._fused_adam_
+        kernel(parameters, gradients, means, squares, largest, steps, beta1=first, beta2=second, **settings)
 
 
 class RAdam(torch.optim.Optimizer):
@@ -136,4 +165,4 @@ def make_rule(kind: str, groups: list[Group], *, sparse: bool, momentum: float) 
         return torch.optim.SGD(groups, momentum=momentum)
     if kind == "radam":
         return RAdam(groups)
-    return (torch.optim.AdamW if kind == "adamw" else torch.optim.Adam)(groups, fused=True)
+    return (torch.optim.AdamW if kind == "adamw" else Adam)(groups, fused=True)
