@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import average_over_items, confusion_layer
+from crowdbench_methods.confusion import average_over_items, confusion_layer, row_softmax
 from crowdbench_methods.mixup import draw_mixture, mix
 
 
@@ -39,7 +39,7 @@ class AnnotMix(LossMethod):
     def confusions(self, features: Tensor, annotators: Tensor) -> Tensor:
         """(annotations, features) and embedded annotators to (annotations, true, given) confusions."""
         logits: Tensor = self.confuse(torch.cat([self.embed_item(features.detach()), annotators], dim=1))
-        return logits.view(-1, self.task.num_classes, self.task.num_classes).softmax(dim=2)
+        return row_softmax(logits.view(-1, self.task.num_classes, self.task.num_classes))
 
     def mixed_loss(self, batch: Batch, partners: Tensor, shares: Tensor) -> Tensor:
         """The loss when annotation k is `shares[k]` of itself and the rest of annotation `partners[k]`."""

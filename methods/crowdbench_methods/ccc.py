@@ -1,5 +1,8 @@
 """CCC: Zhang, Li, Zeng, Yan and Ge, "Coupled Confusion Correction", AAAI 2024 (arXiv 2312.07331)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -7,11 +10,11 @@ import torch
 from pydantic import Field
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
-from torch.func import functional_call
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import cross_entropy, one_hot
 
 from crowdbench import Added, Batch, CrowdMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
+from crowdbench_methods.answer_loss import AnswerLoss
 from crowdbench_methods.class_shares import Prior, relative_shares
 from crowdbench_methods.confusion import mean_diagonal
 
@@ -19,11 +22,17 @@ SMOOTHING = 1e-2
 """Added to the confusions against the votes before their logarithm."""
 
 
-def answer_loss(logits: Tensor, matrices: Tensor, batch: Batch) -> Tensor:
-    """The loss of (batch, classes) logits through one (true, given) matrix per annotation."""
-    probabilities = logits.softmax(dim=1).index_select(0, batch.rows)
-    answers = (probabilities[:, :, None] * matrices).sum(dim=1).softmax(dim=1)
-    return -(answers.gather(1, batch.labels[:, None]) + 1e-5).log().mean()
+@contextmanager
+def _holding(values: dict[Tensor, Tensor]) -> Iterator[None]:
+    """Meanwhile, these parameters and buffers hold other values."""
+    own = {tensor: tensor.data for tensor in values}
+    try:
+        for tensor, value in values.items():
+            tensor.data = value
+        yield
+    finally:
+        for tensor, value in own.items():
+            tensor.data = value
 
 
 class Learner(nn.Module):
@@ -45,10 +54,16 @@ class Learner(nn.Module):
         means = KMeans(self.num_groups, n_init=1, random_state=int(task.rng.integers(2**31)))
         self.groups = task.tensor(means.fit_predict(points).astype(np.int64))
 
+    def step(self, logits: Tensor, matrices: Tensor, batch: Batch) -> Tensor:
+        """Descend the loss of (batch, classes) logits through one (true, given) matrix per annotation."""
+        loss = AnswerLoss(logits, matrices, batch)
+        self.optimizer.zero_grad()
+        torch.autograd.backward([logits, matrices], [loss.logit_gradient(), loss.matrix_gradient()])
+        self.optimizer.step()
+        return loss.value()
+
     def warm_up(self, batch: Batch) -> Tensor:
-        return self.optimizer.minimize(
-            answer_loss(self.model(batch.inputs), self.confusions(batch.annotators), batch)
-        )
+        return self.step(self.model(batch.inputs), self.confusions(batch.annotators), batch)
 
     def corrected_step(self, batch: Batch, meta_inputs: Tensor, meta_labels: Tensor, rate: float) -> Tensor:
         # This one forward pass serves the virtual step and the real one.
@@ -58,8 +73,9 @@ class Learner(nn.Module):
         matrices = self.confusions(batch.annotators) + correction.index_select(
             0, self.groups[batch.annotators]
         )
-        return self.optimizer.minimize(answer_loss(logits, matrices, batch))
+        return self.step(logits, matrices, batch)
 
+    @torch.no_grad()
     def correction(
         self,
         features: Tensor,
@@ -70,46 +86,46 @@ class Learner(nn.Module):
         rate: float,
     ) -> tuple[Tensor, Tensor]:
         """The (groups, true, given) change of confusions that most lowers the meta loss, and that loss."""
-        lr, head, confusions = self.optimizer.lr, self.model.head, self.confusions.weight.detach()
+        lr, head, confusions = self.optimizer.lr, self.model.head, self.confusions.weight
+        loss = AnswerLoss(logits, confusions.index_select(0, batch.annotators), batch)
+        logit_gradient = loss.logit_gradient()
 
-        # A group's correction is added to each of its annotations' matrices, so its gradient is the sum
-        # of theirs. Cutting the graph at the logits keeps second derivatives out of the body.
-        matrices = confusions.index_select(0, batch.annotators).requires_grad_()
-        cut = logits.detach().requires_grad_()
-        loss = answer_loss(cut, matrices, batch)
-        logit_gradient, matrix_gradient = torch.autograd.grad(loss, [cut, matrices], create_graph=True)
+        # The virtual step: plain SGD, in which only the head's part counts as depending on the matrices.
+        # It moves a meta item's logits by the batch's gradients, each as much as the two items are alike.
+        meta_features = self.meta_features(meta_inputs, logits, logit_gradient)
+        pull = -lr * (meta_features @ features.T + 1)
+        meta_logits = head(meta_features) + pull @ logit_gradient
+        meta_errors = meta_logits.softmax(dim=1) - one_hot(meta_labels, head.out_features)
+        per_annotation = loss.mixed_gradient(pull.T @ meta_errors)
 
-        # The virtual step: plain SGD, in which only the head's part still depends on the matrices.
-        weight = torch.addmm(head.weight.detach(), logit_gradient.T, features.detach(), alpha=-lr)
-        bias = head.bias.detach() - lr * logit_gradient.sum(dim=0)
-        meta_features = self.meta_features(meta_inputs, logits, logit_gradient.detach())
-        meta_loss = cross_entropy(linear(meta_features, weight, bias), meta_labels)
-        (per_annotation,) = torch.autograd.grad(meta_loss, matrices)
-
+        # A group's correction is added to each of its annotations' matrices, so its gradient is their sum.
         direction = confusions.new_zeros(self.num_groups, *confusions.shape[1:])
         direction.index_add_(0, self.groups[batch.annotators], per_annotation)
-        largest = confusions.index_add(0, batch.annotators, matrix_gradient.detach(), alpha=-lr).max()
+        largest = confusions.index_add(0, batch.annotators, loss.matrix_gradient(), alpha=-lr).max()
         direction /= direction.abs().max().clamp_min(torch.finfo(direction.dtype).tiny)
-        return -rate * largest * direction, meta_loss.detach()
+        return -rate * largest * direction, cross_entropy(meta_logits, meta_labels)
+
+    @cached_property
+    def body_state(self) -> tuple[list[Tensor], list[Tensor]]:
+        """The body's parameters that the virtual step moves, and its buffers."""
+        body = self.model.body
+        return [value for value in body.parameters() if value.requires_grad and self.step_body], [
+            *body.buffers()
+        ]
 
     def meta_features(self, meta_inputs: Tensor, logits: Tensor, logit_gradient: Tensor) -> Tensor:
         """The virtually stepped body's features, in training mode, on copies of the batch-norm statistics."""
-        body = self.model.body
-        state = {name: buffer.clone() for name, buffer in body.named_buffers()}
-        stepped = {
-            name: value for name, value in body.named_parameters() if value.requires_grad and self.step_body
-        }
-        gradients = (
-            torch.autograd.grad(
-                logits, [*stepped.values()], logit_gradient, retain_graph=True, materialize_grads=True
+        stepped, buffers = self.body_state
+        state = {buffer: buffer.clone() for buffer in buffers}
+        if stepped:
+            gradients = torch.autograd.grad(
+                logits, stepped, logit_gradient, retain_graph=True, materialize_grads=True
             )
-            if stepped
-            else ()
-        )
-        with torch.no_grad():
-            for (name, value), gradient in zip(stepped.items(), gradients, strict=True):
-                state[name] = value.add(gradient, alpha=-self.optimizer.lr)
-            features: Tensor = functional_call(body, state, meta_inputs) if state else body(meta_inputs)
+            lr = self.optimizer.lr
+            for value, gradient in zip(stepped, gradients, strict=True):
+                state[value] = value.add(gradient, alpha=-lr)
+        with _holding(state):
+            features: Tensor = self.model.body(meta_inputs)
         return features
 
 

@@ -18,7 +18,7 @@ class ConfusionMethod(LossMethod):
 
     def answers(self, probabilities: Tensor, batch: Batch) -> Tensor:
         """(batch, classes) class probabilities to (annotations, classes) probabilities of each answer."""
-        confusions = self.confusion_logits(batch.annotators).softmax(dim=2)
+        confusions = row_softmax(self.confusion_logits(batch.annotators))
         return torch.bmm(probabilities.index_select(0, batch.rows)[:, None], confusions)[:, 0]
 
     def annotator_confusions(self) -> Tensor:
@@ -26,6 +26,11 @@ class ConfusionMethod(LossMethod):
 
     def annotator_accuracy(self) -> Tensor:
         return mean_diagonal(self.annotator_confusions())
+
+
+def row_softmax(logits: Tensor) -> Tensor:
+    """(n, true, given) logits to confusions. On a CPU, a softmax over a short last axis is ten times slower."""
+    return logits.movedim(2, 0).softmax(dim=0).movedim(0, 2).contiguous()
 
 
 def mean_diagonal(confusions: Tensor) -> Tensor:

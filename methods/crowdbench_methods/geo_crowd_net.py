@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crowdbench import Batch, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume
+from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume, row_softmax
 
 
 class GeoCrowdNet(ConfusionMethod):
@@ -51,4 +51,4 @@ class GeoCrowdNetW(GeoCrowdNet):
     version = 1
 
     def spanning_rows(self, probabilities: Tensor, batch: Batch) -> Tensor:
-        return self.confusion_logits.stepped(batch.annotators).softmax(dim=2).transpose(1, 2).flatten(0, 1)
+        return row_softmax(self.confusion_logits.stepped(batch.annotators)).transpose(1, 2).flatten(0, 1)

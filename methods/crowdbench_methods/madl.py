@@ -9,7 +9,7 @@ from torch.nn.functional import batch_norm
 
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import average_over_items, confusion_layer, mean_diagonal
+from crowdbench_methods.confusion import average_over_items, confusion_layer, mean_diagonal, row_softmax
 
 PAIRS_PER_STEP = 2**17
 """How many pairs of annotators a step compares on average: all pairs of 362 annotators."""
@@ -70,7 +70,7 @@ class MaDL(LossMethod):
         products = (halves * both[:, None]).sum(dim=2)
         hidden = self.residual(torch.cat([annotator, item, products], dim=1)) + annotator
         logits: Tensor = self.confuse(hidden.relu())
-        return logits.view(-1, classes, classes).softmax(dim=2)
+        return row_softmax(logits.view(-1, classes, classes))
 
     @torch.no_grad()
     def annotator_weights(self) -> Tensor:

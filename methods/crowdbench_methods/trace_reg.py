@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crowdbench import Added, Batch, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import ConfusionMethod, log_loss
+from crowdbench_methods.confusion import ConfusionMethod, log_loss, row_softmax
 
 
 class TraceReg(ConfusionMethod):
@@ -38,7 +38,7 @@ class TraceReg(ConfusionMethod):
         super().__init__(task, config, start=config.scale * torch.eye(task.num_classes) - 5)
 
     def loss(self, batch: Batch) -> Tensor:
-        confusions = self.confusion_logits.stepped(batch.annotators).softmax(dim=2)
+        confusions = row_softmax(self.confusion_logits.stepped(batch.annotators))
         mean_trace = confusions.diagonal(dim1=1, dim2=2).sum() / self.task.num_annotators
         penalty: float = self.config.penalty
         return log_loss(self.answers(self.predict(batch.inputs), batch), batch) + penalty * mean_trace

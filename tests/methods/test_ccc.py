@@ -8,12 +8,32 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from crowdbench import Annotations
-from crowdbench_methods.ccc import SMOOTHING, answer_loss
+from crowdbench_methods.answer_loss import AnswerLoss
+from crowdbench_methods.ccc import SMOOTHING
 from support.tiny import jitter, random_crowd, start
 
 pytestmark = pytest.mark.usefixtures("float64")
 CROWD = random_crowd(items=30)
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 1, 8, 8), dtype=np.uint8)
+
+
+def answer_loss(logits, matrices, batch):
+    answers = torch.einsum("kt,ktg->kg", logits.softmax(1)[batch.rows], matrices).softmax(1)
+    return -(answers.gather(1, batch.labels[:, None]) + 1e-5).log().mean()
+
+
+@pytest.mark.parametrize("spread", [1, 30])  # At 30, many answers are less likely than the epsilon.
+def test_the_written_out_derivatives_are_autograds(spread):
+    _, batch = start("ccc", CROWD)
+    torch.manual_seed(0)
+    logits, direction = torch.randn(30, 3, requires_grad=True), torch.randn(30, 3)
+    matrices = (spread * torch.randn(len(batch.labels), 3, 3)).requires_grad_()
+    value = answer_loss(logits, matrices, batch)
+    first = torch.autograd.grad(value, [logits, matrices], create_graph=True)
+    (second,) = torch.autograd.grad(first[0], matrices, direction)
+    ours = AnswerLoss(logits, matrices, batch)
+    found = ours.value(), ours.logit_gradient(), ours.matrix_gradient(), ours.mixed_gradient(direction)
+    torch.testing.assert_close(found, (value, *first, second), atol=1e-12, rtol=0)
 
 
 def build(name="ccc", **config):
