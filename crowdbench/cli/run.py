@@ -51,13 +51,14 @@ def command(
 
 def _run_suite(grid: "Grid", execution: "Execution", suite: str, track: str, *, dry_run: bool) -> None:
     from crowdbench.report.leaderboard import print_suite_results
+    from crowdbench.run.racing import TuningIncomplete
     from crowdbench.run.suite.running import SuitePlan, run_suite
-    from crowdbench.run.tuning import TuningIncomplete, trial_execution, trial_runs
+    from crowdbench.run.tuning import likely_runs, trial_execution
 
     if dry_run:
         plan = SuitePlan(grid, suite, track, execution)
         if searches := plan.searches():
-            print_forecast(trial_runs(searches), trial_execution(execution))
+            print_forecast(likely_runs(searches, execution), trial_execution(execution))
             typer.echo("After those trials come the runs below, timed here at the defaults.", err=True)
         return print_forecast(plan.runs(), execution)
     try:

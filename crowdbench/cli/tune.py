@@ -36,26 +36,18 @@ def command(
     check_output("--write", write, reads=reads, ours=_is_grid, kind="a grid file")
 
     from crowdbench.run.plan.planner import Planner
-    from crowdbench.run.tuning import (
-        TuningIncomplete,
-        plan_trials,
-        trial_execution,
-        trial_runs,
-        tune,
-        write_grid,
-    )
+    from crowdbench.run.racing import TuningIncomplete
+    from crowdbench.run.tuning import likely_runs, plan_trials, trial_execution, tune, write_grid
 
     if how.dry_run:
-        return print_forecast(
-            trial_runs(plan_trials(Planner(grid, execution.devices, execution.out), trials)),
-            trial_execution(execution),
-        )
+        searches = plan_trials(Planner(grid, execution.devices, execution.out), trials)
+        return print_forecast(likely_runs(searches, execution), trial_execution(execution))
     try:
         tuned, choices = tune(grid, execution, trials=trials)
     except TuningIncomplete as error:
         typer.echo(f"No grid was written. {error}", err=True)
         raise typer.Exit(1) from None
-    budget = f"{trials} trials per method, each scored over {grid.folds} folds of held-out crowd labels"
+    budget = f"{trials} trials per method, raced over {grid.folds} folds of held-out crowd labels"
     write_grid(tuned, write, f"Written by `crowdbench tune`: {budget}.")
 
     print(f"Agreement in percent, default -> tuned ({budget}). The choice flatters the second figure.")

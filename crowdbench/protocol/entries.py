@@ -23,7 +23,9 @@ _ABOUT, _RUNS, _SOURCE = "entry.json", "runs.jsonl", "source/"
 class TrialRecord(Record):
     settings: dict[str, Any]
     scores: dict[str, float] | None
-    """Agreement with held-out crowd labels, by criterion and averaged over the folds; None if it diverged."""
+    """Agreement with held-out crowd labels, by criterion and averaged over its folds; None if it diverged."""
+    dropped_after: int | None = None
+    """How many folds it ran, if it fell out of the race."""
 
 
 class Tuning(Record):

@@ -168,7 +168,8 @@ class Result(Record):
         if self.crowd is None or not {"accuracy", "agreement"} & self.curve.keys():
             raise ValueError("it has no scores")
         for name, values in self.curve.items():
-            if len(values) != epochs or (None in values and not name.startswith(("meta_purity", LOGGED))):
+            scored = values[-1:] if self.spec.fold else values  # A trial is judged at its end alone.
+            if len(values) != epochs or (None in scored and not name.startswith(("meta_purity", LOGGED))):
                 raise ValueError(f"its {name} curve does not cover its {epochs} epochs")
         if any(not 0 <= (value or 0) <= 1 for value in self.curve.get("accuracy", ())):
             raise ValueError("it has an accuracy outside 0 to 1")

@@ -37,6 +37,9 @@ from crowdbench.training.devices import available_devices, check_device
 
 log = logging.getLogger(__name__)
 
+Preparations = dict[object, tuple[Path, Path | None]]
+"""The prepared data's folders and their origins. Launches that share this read each data set once."""
+
 
 def _encoder_device(execution: Execution) -> str:
     """Inputs are encoded in this process, so under SLURM on whatever the submitting machine has."""
@@ -46,34 +49,38 @@ def _encoder_device(execution: Execution) -> str:
 
 
 def make_jobs(
-    runs: Sequence[Run], execution: Execution, finished: Mapping[str, Result] | None = None
+    runs: Sequence[Run],
+    execution: Execution,
+    finished: Mapping[str, Result] | None = None,
+    prepared: Preparations | None = None,
 ) -> list[Job]:
     """Prepare each data set, and draw each column's crowd once, so that mistakes show before any training."""
-    folders: dict[object, Path] = {}
-    origins: dict[object, Path] = {}
+    prepared = {} if prepared is None else prepared
     kinds = [to_keep(run, execution) for run in runs]
     checked, jobs = set(), []
     encoder_device = _encoder_device(execution)
     for run, kept in zip(runs, kinds, strict=True):
         spec, flat = run.spec, run.spec.train.backbone == "mlp"
         unlabelled = run.method.cls.uses_unlabelled
-        if (key := (spec.dataset, spec.data_identity, spec.data, flat, unlabelled)) not in folders:
+        if (
+            key := (spec.dataset, spec.data_identity, spec.data, flat, unlabelled, any(kinds))
+        ) not in prepared:
             load = run.source.load_with_unlabelled if unlabelled else run.source.load
             dataset = load(data_folder(execution.data_dir), spec.data)
             if len(dataset.class_names) < 2:
                 raise InputError(f"{spec.dataset} has one class only, so there is nothing to learn.")
-            folders[key] = prepare(
+            folder = prepare(
                 dataset, spec.data, flat=flat, device=encoder_device, unlabelled=unlabelled
             ).resolve()
-            if any(kinds):
-                origins[key] = write_origin(run.source, dataset, folders[key])
+            prepared[key] = folder, write_origin(run.source, dataset, folder) if any(kinds) else None
+        folder, origin = prepared[key]
         keeping = (
-            Keeping(kept, origins[key], execution.force, (finished or {}).get(spec.id)) if kept else None
+            Keeping(kept, origin, execution.force, (finished or {}).get(spec.id)) if kept and origin else None
         )
         job = Job(
             spec,
             run.method.reference,
-            folders[key],
+            folder,
             execution.out.resolve(),
             execution.checkpoint_every,
             keeping,
@@ -137,7 +144,7 @@ def _launcher(specs: Sequence[RunSpec], execution: Execution) -> Callable[[Seque
     return partial(launch_local, places=places, threads=threads, force=execution.force)
 
 
-def execute(runs: Sequence[Run], execution: Execution) -> list[Result]:
+def execute(runs: Sequence[Run], execution: Execution, prepared: Preparations | None = None) -> list[Result]:
     """The outcomes of the shard's runs, in their order."""
     runs = own_share(runs, execution)
     if execution.out.exists() and not execution.out.is_dir():
@@ -148,7 +155,7 @@ def execute(runs: Sequence[Run], execution: Execution) -> list[Result]:
     log.info("%d runs: %d finished, %d to train.", len(runs), len(runs) - len(pending), len(pending))
     point_to_added(pending, execution.out)
     if pending:
-        jobs = make_jobs(pending, execution, results)
+        jobs = make_jobs(pending, execution, results, prepared)
         execution.out.mkdir(parents=True, exist_ok=True)
         results |= {result.id: result for result in launch(jobs)}
     results |= check_kept(runs, results, execution)

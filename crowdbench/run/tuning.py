@@ -1,11 +1,10 @@
 """Chooses each method's settings on held-out crowd labels, with the same budget for all."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,28 +15,22 @@ from scipy.stats.qmc import Sobol
 from crowdbench.base.errors import InputError
 from crowdbench.base.files import write_atomically
 from crowdbench.base.seeds import stream
-from crowdbench.protocol.entries import TrialRecord, Tuning
+from crowdbench.protocol.entries import Tuning
 from crowdbench.protocol.records import Result
 from crowdbench.protocol.settings import TrainSettings
 from crowdbench.protocol.spec import REAL, RunSpec
 from crowdbench.protocol.store import TRIALS, load_result
-from crowdbench.run.job.selection import CRITERIA, best_by_mean_rank
 from crowdbench.run.launch.execution import Execution
 from crowdbench.run.plan.grid import Grid
 from crowdbench.run.plan.planner import Planner, Run, check_size
 from crowdbench.run.plan.resolve import canonical_settings
-from crowdbench.run.runner import execute
+from crowdbench.run.racing import Trial, TuningIncomplete, places_by_fold, race
+from crowdbench.run.runner import Preparations, execute
 from crowdbench.training.search import Search
 
 TAG = "tuned"
 MOST_TRIALS = 1000
 _ANY = TypeAdapter[Any](Any)
-
-
-@dataclass(frozen=True)
-class Trial:
-    settings: dict[str, Any]
-    runs: list[Run]
 
 
 @dataclass(frozen=True)
@@ -132,41 +125,21 @@ def trial_runs(searches: list[list[Trial]]) -> list[Run]:
     return [run for search in searches for trial in search for run in trial.runs]
 
 
+def likely_runs(searches: list[list[Trial]], execution: Execution) -> list[Run]:
+    """For a forecast: as many runs as the races take. The earliest trials stand in for those that will go on."""
+    if execution.shard[1] > 1:
+        return trial_runs(searches)
+    stored = {} if execution.force else stored_trials(searches, execution)
+    return [
+        trial.runs[fold]
+        for search in searches
+        for fold, places in enumerate(places_by_fold(len(search), len(search[0].runs)))
+        for trial in sorted(search, key=lambda trial: trial.runs[fold].spec.id not in stored)[:places]
+    ]
+
+
 def trial_execution(execution: Execution) -> Execution:
     return execution.model_copy(update={"out": execution.out / TRIALS, "keep": ()})
-
-
-class TuningIncomplete(RuntimeError):
-    """Trials failed or are missing, for a reason other than their settings."""
-
-
-def best_trial(trials: Sequence[TrialRecord]) -> int | None:
-    """The place of the best mean rank among those that did not diverge."""
-    whole = {place: trial.scores for place, trial in enumerate(trials) if trial.scores}
-    scores = {name: [scores[name] for scores in whole.values()] for name in CRITERIA}
-    return list(whole)[best_by_mean_rank(scores)] if whole else None
-
-
-def judge(trials: Sequence[Trial], results: Mapping[str, Result]) -> Tuning:
-    """By the last epoch's scores, averaged over the folds. A trial with a fold that diverged is out."""
-    records, spec = [], trials[0].runs[0].spec
-    for trial in trials:
-        folds = [results.get(run.spec.id) for run in trial.runs]
-        # Divergence is a verdict on the settings. Any other gap would give one method a smaller budget.
-        if not all(fold and (fold.status == "finished" or fold.diverged) for fold in folds):
-            raise TuningIncomplete(
-                f"Trial runs of {spec.method} on {spec.dataset} failed or are in other shards. Give the command again."
-            )
-        curves = [fold.curve for fold in folds if fold and not fold.diverged]
-        scores = None
-        if len(curves) == len(folds):
-            scores = {
-                name: round(fmean(c[name][-1] or 0 for c in curves), 7) for name in (*CRITERIA, "agreement")
-            }
-        records.append(TrialRecord(settings=trial.settings, scores=scores))
-    if (chosen := best_trial(records)) is None:
-        raise TuningIncomplete(f"Every trial of {spec.method} on {spec.dataset} diverged.")
-    return Tuning(trials=records, chosen=chosen)
 
 
 def stored_trials(searches: list[list[Trial]], execution: Execution) -> dict[str, Result]:
@@ -175,11 +148,28 @@ def stored_trials(searches: list[list[Trial]], execution: Execution) -> dict[str
     return {result.id: result for result in results if result}
 
 
-def run_trials(searches: list[list[Trial]], execution: Execution) -> list[Tuning]:
-    results = {result.id: result for result in execute(trial_runs(searches), trial_execution(execution))}
-    if execution.shard[1] > 1:
-        results = stored_trials(searches, execution) | results
-    return [judge(search, results) for search in searches]
+def run_trials(
+    searches: list[list[Trial]], execution: Execution, prepared: Preparations | None = None
+) -> list[Tuning]:
+    """All the searches race together, a fold at a time."""
+    launch = partial(
+        execute, execution=trial_execution(execution), prepared={} if prepared is None else prepared
+    )
+    results: dict[str, Result] = {}
+    if sharded := execution.shard[1] > 1:
+        # A shard cannot wait for the others' scores, so it trains its share of every fold.
+        own = {result.id: result for result in launch(trial_runs(searches))}
+        results = stored_trials(searches, execution) | own
+    while True:
+        states = [race(search, results) for search in searches]
+        if not (needed := [run for state in states if isinstance(state, list) for run in state]):
+            return [state for state in states if isinstance(state, Tuning)]
+        if lacking := next((run.spec for run in needed if sharded or run.spec.id in results), None):
+            raise TuningIncomplete(
+                f"Trial runs of {lacking.method} on {lacking.dataset} failed or are in other shards. "
+                "Give the command again."
+            )
+        results |= {result.id: result for result in launch(needed)}
 
 
 def _choice(spec: RunSpec, tuning: Tuning) -> Choice:

@@ -130,7 +130,7 @@ def train_and_score(
         trained = clock()
         if test_inputs is not None and data.test_labels is not None:
             scores |= score_predictions(probabilities := predict(test_inputs), data.test_labels)
-        if held_out:
+        if held_out and (not spec.fold or epoch == spec.training.epochs - 1):
             scores |= held_out.score(predict(ready.train_inputs, split.held_items).argmax(axis=1))
         scores["meta_purity"] = None if spec.fold else _purity(training, ready.truth)
 

@@ -50,6 +50,11 @@ class HeldOut:
         }
 
 
+def by_mean_rank(scores: Mapping[str, Sequence[float | None]]) -> list[int]:
+    """The candidates, from the best mean rank over the four criteria down. Of those that tie, the first leads."""
+    ranks = rankdata([scores[name] for name in CRITERIA], axis=1).sum(axis=0)
+    return [int(place) for place in np.argsort(-ranks, kind="stable")]
+
+
 def best_by_mean_rank(scores: Mapping[str, Sequence[float | None]]) -> int:
-    """The candidate with the best mean rank over the four criteria; the first of those that tie."""
-    return int(rankdata([scores[name] for name in CRITERIA], axis=1).sum(axis=0).argmax())
+    return by_mean_rank(scores)[0]

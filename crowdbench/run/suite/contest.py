@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from crowdbench.base.errors import InputError, match_name
@@ -12,7 +13,8 @@ from crowdbench.protocol.settings import TrainSettings
 from crowdbench.protocol.suites import Suite, SuiteTask
 from crowdbench.run.launch.execution import Execution
 from crowdbench.run.plan.planner import Run, plan_run
-from crowdbench.run.tuning import Trial, TuningIncomplete, judge, make_trials, multiples, stored_trials
+from crowdbench.run.racing import Trial, TuningIncomplete, race
+from crowdbench.run.tuning import make_trials, multiples, stored_trials
 from crowdbench.training.search import Search
 
 
@@ -42,6 +44,7 @@ class Contest:
             for form, values in forms.items()
         }
 
+    @cached_property
     def trials(self) -> list[Trial]:
         return make_trials(self._plan, self._space, self.suite.trials, self.suite.folds)
 
@@ -51,10 +54,10 @@ class Contest:
         return [first.changed(seed=seed, tag=self.suite.tag(self.track)) for seed in range(self.suite.seeds)]
 
     def stored_tuning(self, entries: Iterable[Entry], execution: Execution) -> Tuning | None:
-        """The outcome of these very trials, if the results folder has them all, or else an entry has it."""
-        trials = self.trials()
+        """The outcome of these very trials, if the results folder has their race, or else an entry has it."""
         with suppress(TuningIncomplete):
-            return judge(trials, stored_trials([trials], execution))
+            if isinstance(outcome := race(self.trials, stored_trials([self.trials], execution)), Tuning):
+                return outcome
         ours = self.suite.name, self.method.name, self.method.version
         for about in (entry.about for entry in entries):
             tuning = about.tuning.get(self.task.name)
@@ -64,7 +67,7 @@ class Contest:
 
     def tried(self, tuning: Tuning) -> bool:
         """Whether the recorded trials are the ones that the protocol and the method's search space give."""
-        return [trial.settings for trial in tuning.trials] == [trial.settings for trial in self.trials()]
+        return [trial.settings for trial in tuning.trials] == [trial.settings for trial in self.trials]
 
 
 def contests(

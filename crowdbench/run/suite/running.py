@@ -9,9 +9,10 @@ from crowdbench.protocol.suites import STANDARD, TRACKS, load_suite
 from crowdbench.run.launch.execution import Execution
 from crowdbench.run.plan.grid import Grid
 from crowdbench.run.plan.planner import Run, find_methods
-from crowdbench.run.runner import execute, known_entries
+from crowdbench.run.racing import Trial
+from crowdbench.run.runner import Preparations, execute, known_entries
 from crowdbench.run.suite.contest import Contest, contests
-from crowdbench.run.tuning import Trial, run_trials
+from crowdbench.run.tuning import run_trials
 
 
 class SuitePlan:
@@ -38,7 +39,7 @@ class SuitePlan:
 
     def searches(self) -> list[list[Trial]]:
         """The trials whose outcome is not stored."""
-        return [contest.trials() for contest in self._open]
+        return [contest.trials for contest in self._open]
 
     def runs(self, outcomes: Sequence[Tuning] = ()) -> list[Run]:
         """Seed by seed. `outcomes` are those of `searches`; without them, the defaults stand in."""
@@ -56,5 +57,5 @@ def run_suite(
     """
     execution = execution or Execution()
     plan = SuitePlan(grid, suite, track, execution)
-    searches = plan.searches()
-    return execute(plan.runs(run_trials(searches, execution) if searches else ()), execution)
+    prepared: Preparations = {}
+    return execute(plan.runs(run_trials(plan.searches(), execution, prepared)), execution, prepared)

@@ -15,10 +15,10 @@ from crowdbench.protocol.store import load_entries
 from crowdbench.protocol.suites import TRACKS, Suite, load_suite
 from crowdbench.run.launch.execution import Execution
 from crowdbench.run.plan.planner import Run
+from crowdbench.run.racing import best_trial
 from crowdbench.run.suite.contest import contests
 from crowdbench.run.suite.rescoring import rescore
 from crowdbench.run.suite.retraining import retrain_sample
-from crowdbench.run.tuning import best_trial
 
 
 @dataclass(frozen=True)
