@@ -30,7 +30,9 @@ def command(
         str | None, typer.Option(help="cpu, paper or a suite's name; paper by default on a CUDA GPU.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="Short for --set train.epochs=N.")] = None,
-    backbone: Annotated[str | None, typer.Option(help="mlp, cnn, resnet18, resnet34 or a timm name.")] = None,
+    backbone: Annotated[
+        str | None, typer.Option(help="mlp, cnn, lenet, resnet18, resnet34 or a timm name.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as ccc.groups=10. Repeatable."),

@@ -43,7 +43,7 @@ class GridOptions:
         None
     )
     epochs: Annotated[int | None, _what("Short for --set train.epochs=N.", metavar="N")] = None
-    backbone: Annotated[str | None, _what("mlp, cnn, resnet18, resnet34 or a timm name.")] = None
+    backbone: Annotated[str | None, _what("mlp, cnn, lenet, resnet18, resnet34 or a timm name.")] = None
     settings: Annotated[
         list[str] | None,
         _what("A setting, such as ccc.groups=10. Repeatable.", "--set", metavar="NAME=VALUE"),

@@ -1,8 +1,12 @@
 """A simulated crowd of the size that the `crowd.*` settings ask for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from crowdbench.base.errors import InputError
+from crowdbench.base.seeds import stream
 from crowdbench.crowd.annotations import Annotations, Floats, Ints
 from crowdbench.crowd.simulate import simulate
 from crowdbench.protocol.settings import MOST_ANNOTATORS, CrowdSettings, Group
@@ -21,6 +25,15 @@ def simulate_sized(
     seed: int,
     trained_share: float = 1.0,
 ) -> Annotations:
+    if crowd.items:
+        if crowd.items > len(truth):
+            raise InputError(f"crowd.items = {crowd.items:,}, and there are {len(truth):,} training items.")
+        part = np.sort(stream(seed, "crowd", "part").permutation(len(truth))[: crowd.items])
+        of_all = crowd.model_copy(update={"items": None})
+        drawn = simulate_sized(
+            truth[part], num_classes, signatures[part], groups, of_all, seed, trained_share
+        )
+        return replace(drawn, items=part[drawn.items], num_items=len(truth))
     labels_per_item = crowd.labels_per_item or LABELS_PER_ITEM
     if len(truth) * labels_per_item > MOST_LABELS:
         raise InputError(

@@ -66,7 +66,7 @@ class Settings(BaseModel):
 
 
 class TrainSettings(Settings):
-    backbone: str = Field("mlp", description="mlp, cnn, resnet18, resnet34 or a timm model's name")
+    backbone: str = Field("mlp", description="mlp, cnn, lenet, resnet18, resnet34 or a timm model's name")
     pretrained: bool = Field(False, description="start a timm backbone from its published weights")
     hidden: int | tuple[int, ...] = Field(
         128, description="units per hidden layer of the MLP, or a list with each layer's"
@@ -159,6 +159,7 @@ class CrowdSettings(Settings):
     annotations_per_annotator: float | None = Field(
         None, gt=0, description="mean training labels per annotator; sets the crowd's size"
     )
+    items: PositiveInt | None = Field(None, description="a simulated crowd labels only so many items")
     labels_per_item: PositiveInt | None = Field(
         None, description="simulated: 3; a real crowd is thinned to it"
     )

@@ -12,7 +12,7 @@ from crowdbench.protocol.settings import TrainSettings
 from crowdbench.training.dropout import Dropout
 from crowdbench.training.memory import check_room
 
-BACKBONES = ("mlp", "cnn", "resnet18", "resnet34")
+BACKBONES = ("mlp", "cnn", "lenet", "resnet18", "resnet34")
 
 
 class Backbone(nn.Module):
@@ -82,6 +82,15 @@ def _cnn(shape: tuple[int, ...], settings: TrainSettings) -> tuple[nn.Module, in
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(settings.dropout)), 128
 
 
+def _lenet(shape: tuple[int, ...], settings: TrainSettings) -> tuple[nn.Module, int]:
+    """Two convolutions and a dense layer, which lets it learn labels by heart at a small cost."""
+    layers: list[nn.Module] = []
+    for before, after in ((shape[0], 16), (16, 32)):
+        layers += [nn.Conv2d(before, after, 3, 2, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+    width = 32 * math.prod(math.ceil(side / 4) for side in shape[1:])
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, 256), _BatchNorm(256), nn.ReLU()), 256
+
+
 def _resnet(shape: tuple[int, ...], settings: TrainSettings) -> tuple[nn.Module, int]:
     from torchvision.models import get_model
 
@@ -118,7 +127,7 @@ def build_backbone(
         widths = (math.prod(input_shape), *settings.widths, num_classes)
         weights = sum(before * after for before, after in pairwise(widths))
         check_room(weights, device, "The MLP", "Lower train.hidden or train.layers.")
-    builders = {"mlp": _mlp, "cnn": _cnn, "resnet18": _resnet, "resnet34": _resnet}
+    builders = {"mlp": _mlp, "cnn": _cnn, "lenet": _lenet, "resnet18": _resnet, "resnet34": _resnet}
     body, width = builders.get(settings.backbone, _timm)(input_shape, settings)
     if settings.precision == "bf16":
         body = _InBfloat16(body)

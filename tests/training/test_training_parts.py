@@ -105,6 +105,7 @@ def test_the_seven_step_under_the_paper_preset(name):
     [
         {"backbone": "timm/resnet10t"},
         {"backbone": "cnn", "precision": "bf16", "augment": True},
+        {"backbone": "lenet"},
         {"layers": 0},
     ],
     ids=str,
