@@ -1,6 +1,6 @@
 """The one way from a user's files to a crowd."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -11,6 +11,7 @@ from crowdbench.base.errors import InputError, match_name
 from crowdbench.crowd.crowd import Crowd
 from crowdbench.readers.crowd.columns import likely_columns, unclear
 from crowdbench.readers.crowd.exclusion import without_annotators
+from crowdbench.readers.crowd.item_data import Batch, ItemData, item_data
 from crowdbench.readers.crowd.lists import unpack_lists
 from crowdbench.readers.crowd.long import export_votes, long_votes
 from crowdbench.readers.crowd.platforms import find_export, label_studio, peerannot, qualtrics
@@ -37,6 +38,14 @@ def read_crowd(source: CrowdSource, **options: Unpack[ReadOptions]) -> Crowd:
     settle them where they cannot be. Whatever is mended or left out is logged as a warning, and an
     ambiguous file raises `InputError`.
     """
+    return read_with_item_data(source, options)[0]
+
+
+def read_with_item_data(
+    source: CrowdSource, options: ReadOptions, texts: Sequence[str] = ()
+) -> tuple[Crowd, Callable[[], ItemData]]:
+    """The crowd, and a function that gives the files' other columns. `texts` name some that hold no votes."""
+    options = options.copy()
     if unknown := set(options) - set(ReadOptions.__annotations__):
         raise TypeError(
             f"Unknown options {sorted(unknown)}; choose from {list(ReadOptions.__annotations__)}."
@@ -47,9 +56,15 @@ def read_crowd(source: CrowdSource, **options: Unpack[ReadOptions]) -> Crowd:
     paths = label_files(source)
     sources: Sequence[Any] = paths or [source]
     tables = [_table(one, options) for one in sources]
-    read = partial(_votes, options=options)
+    batches: list[Batch] = []
+
+    def read(table: TextTable, authors: Mapping[str, str]) -> Votes:
+        batches.append(Batch(table, _votes(table, authors, options, texts)))
+        return batches[-1].votes
+
     votes = read(tables[0], {}) if len(tables) == 1 else join_files(paths, tables, read)
-    return without_annotators(assemble(votes, options), options.get("exclude_annotators"))
+    crowd = without_annotators(assemble(votes, options), options.get("exclude_annotators"))
+    return crowd, partial(item_data, votes.name, batches, options)
 
 
 def _texts(value: Sequence[str] | int | None) -> list[str] | None:
@@ -65,7 +80,7 @@ def _table(source: Source, options: ReadOptions) -> TextTable:
     return table or to_table(content, name, options.get("header_row"))
 
 
-def _votes(table: TextTable, authors: Mapping[str, str], options: ReadOptions) -> Votes:
+def _votes(table: TextTable, authors: Mapping[str, str], options: ReadOptions, texts: Sequence[str]) -> Votes:
     """`authors` names the file of each line, where there are several files."""
     if ignored := [table.find(column, "--ignore-column") for column in options.get("ignore") or ()]:
         table = replace(table, cells=table.cells.drop(columns=ignored))
@@ -75,7 +90,8 @@ def _votes(table: TextTable, authors: Mapping[str, str], options: ReadOptions) -
     if layout in (None, "long") and (export := find_export(table, options)):
         if authors and not export.annotators:
             export = replace(export, table=signed(export.table, authors), annotators=["annotator"])
-        return export_votes(export, _given(export.table, options, "long"), options)
+        votes = export_votes(export, _given(export.table, options, "long"), options)
+        return replace(votes, export=export.table)
     if layout in (None, "annotator-rows") and (answers := qualtrics.answers(table, options)):
         table, layout = answers, "annotator-rows"
     elif unpacked := unpack_lists(table, options):
@@ -85,7 +101,12 @@ def _votes(table: TextTable, authors: Mapping[str, str], options: ReadOptions) -
             options = options | {"item": options.get("item") or table.columns[0]}
         table, layout = signed(table, authors), "long"
     layout = layout or _guess_layout(table, _given(table, options, "long"))
-    return _LAYOUTS[layout][0](table, _given(table, options, layout), options)
+    given = _given(table, options, layout)
+    if layout == "wide" and texts:
+        ids = {table.columns[0], *given.values(), *likely_columns(table, "item", ())}
+        named = {column for text in texts for column in table.like(text)}
+        table = replace(table, cells=table.cells.drop(columns=list(named - ids)))
+    return _LAYOUTS[layout][0](table, given, options)
 
 
 def _is_one_annotators(table: TextTable, options: ReadOptions) -> bool:

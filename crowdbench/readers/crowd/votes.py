@@ -15,6 +15,7 @@ from crowdbench.readers import limits, names
 from crowdbench.readers.crowd import signs
 from crowdbench.readers.options import ReadOptions
 from crowdbench.readers.table.cells import cell_text, structure
+from crowdbench.readers.table.table import TextTable
 from crowdbench.readers.values import Texts, clean_ids, clean_labels, encode
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Votes:
     """The columns, by role, that the user did not name."""
     numbered: bool = False
     """The rows had no ids, and were given numbers."""
+    export: TextTable | None = None
+    """A platform's file as it was unpacked, with a row for each of `rows`."""
 
     def where(self, place: int) -> str:
         return f"{self.name}, {self.unit} {self.rows.index[place]}"

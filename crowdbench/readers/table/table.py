@@ -78,12 +78,14 @@ class TextTable:
         """`labels.csv, line 7`, for a value of the index."""
         return f"{self.name}, {self.unit} {line}"
 
+    def like(self, wanted: str) -> list[str]:
+        """The column of this name, or else those that have it in another case or spacing."""
+        exact = [column for column in self.columns if column == wanted]
+        return exact or [column for column in self.columns if fold(column) == fold(wanted)]
+
     def find(self, wanted: str, flag: str) -> str:
-        """The column that a user named with `flag`, in any case and spacing."""
-        wanted = str(wanted)
-        found = [column for column in self.columns if column == wanted] or [
-            column for column in self.columns if fold(column) == fold(wanted)
-        ]
+        """The column that a user named with `flag`."""
+        found = self.like(wanted := str(wanted))
         if len(found) != 1:
             raise InputError(
                 f"{self.name} has {'several columns like' if found else 'no column'} {wanted!r} ({flag}). "
