@@ -22,7 +22,7 @@ from crowdbench.crowd.annotations import Annotations
 from crowdbench.inputs.scaling import Scaling
 from crowdbench.model.trained import Description, TrainedModel, find_method
 
-FORMAT = 1
+FORMAT = 2
 _FORMAT_KEY = "crowdbench_format"
 _STATE = "method."
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from crowdbench.base.errors import InputError, plain
@@ -52,6 +53,8 @@ class Description(Settings):
     """Of one item as it is read."""
     input_shape: tuple[int, ...]
     """Of one item as the backbone takes it."""
+    temperature: PositiveFloat = 1.0
+    """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
 
     @property
     def kind(self) -> InputKind:
@@ -113,10 +116,20 @@ class TrainedModel:
             prepared = self.scaling.apply(
                 about.kind.represent(raw, about.data, device), flat=len(about.input_shape) == 1
             )
-        return self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
+        probabilities = self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
+        return tempered(probabilities, about.temperature)
 
     def _inputs(self, array: NDArray[Any], device: str) -> Inputs:
         return Inputs(array, torch.device(device), self.scaling.mean, self.scaling.std)
+
+
+def tempered(probabilities: Floats, temperature: float) -> Floats:
+    """(items, classes) in the same order, but flatter for a temperature above 1, and sharper below."""
+    if temperature == 1:
+        return probabilities
+    powers: Floats = (probabilities / probabilities.max(axis=1, keepdims=True)) ** (1 / temperature)
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
 
 
 def find_method(about: Description, given: str | type | None, origin: object) -> Method:
