@@ -1,27 +1,25 @@
 """scikit-learn's `X` and `y` as inputs and a crowd."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from crowdbench.base.errors import InputError
 from crowdbench.base.wording import counted, listed
 from crowdbench.classifier.examples import Examples
+from crowdbench.classifier.frames import as_numbers, as_texts, frame_columns, frame_features, only_text
 from crowdbench.crowd.annotations import Annotations
 from crowdbench.inputs.dataset import Dataset
-from crowdbench.inputs.kinds import kind_of
-from crowdbench.own.features import Columns, fill_gaps, known_means, report_gaps
+from crowdbench.own.columns import as_names
+from crowdbench.own.features import Columns, Features, fill_gaps, known_means
+from crowdbench.own.leaks import LIKE_VOTES, answers_like_an_annotator
 from crowdbench.readers import limits, names
 from crowdbench.readers.crowd.matrix import unpivot
 
 _ITEM = (*names.USUAL_ITEM, "id")
-
-
-def has_feature_names(inputs: Any) -> bool:
-    return isinstance(inputs, pd.DataFrame) and all(isinstance(name, str) for name in inputs.columns)
 
 
 def as_inputs(inputs: Any) -> NDArray[Any]:
@@ -34,13 +32,7 @@ def as_inputs(inputs: Any) -> NDArray[Any]:
                 "or uint8 images, (items, 1 or 3, height, width)."
             )
         return images
-    try:
-        features: NDArray[Any] = check_array(
-            inputs, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", input_name="X"
-        )
-    except ValueError as error:
-        raise InputError(str(error)) from error
-    return features
+    return as_numbers(inputs)
 
 
 def _column(frame: pd.DataFrame, known: tuple[str, ...]) -> Any:
@@ -50,7 +42,7 @@ def _column(frame: pd.DataFrame, known: tuple[str, ...]) -> Any:
 def _long_votes(inputs: Any, labels: pd.DataFrame, count: int) -> pd.DataFrame:
     if (column := _column(labels, ("row",))) is not None:
         index = pd.Index(range(count))
-    elif (column := _column(labels, _ITEM)) is not None and isinstance(inputs, pd.DataFrame):
+    elif (column := _column(labels, _ITEM)) is not None and isinstance(inputs, pd.DataFrame | pd.Series):
         index = inputs.index
     else:
         # A Pipeline drops X's index on the way, and ids that are numbers would pass for places.
@@ -82,7 +74,7 @@ def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
         raise InputError(
             f"X has {counted(count, 'row')}, so y must be ({count}, annotators), not {matrix.shape}."
         )
-    if isinstance(inputs, pd.DataFrame) and isinstance(labels, pd.DataFrame | pd.Series):
+    if isinstance(inputs, pd.DataFrame | pd.Series) and isinstance(labels, pd.DataFrame | pd.Series):
         ours, theirs = inputs.index, labels.index
         if not ours.equals(theirs) and set(ours) == set(theirs):
             raise InputError("X and y have the same index in different orders. Pass y.loc[X.index].")
@@ -124,11 +116,42 @@ def _classes(values: list[Any], missing: Any) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def from_arrays(inputs: Any, labels: Any, missing: Any) -> Examples:
+def _features(inputs: Any, texts: Sequence[Any], categories: Sequence[Any]) -> Features | NDArray[Any]:
+    """Images stay an array."""
+    if isinstance(inputs, pd.DataFrame):
+        return frame_features(inputs, frame_columns(inputs, texts, categories))
+    if texts or categories:
+        raise InputError("text_columns and category_columns name the columns of a DataFrame X.")
+    if (given := as_texts(inputs)) is not None:
+        return frame_features(given.to_frame(), only_text(given.name))
     values = as_inputs(inputs)
+    return values if values.ndim > 2 else Features("X", (), values, Columns.unnamed(values.shape[1]))
+
+
+def _check_categories(
+    features: Features, named: Sequence[Any], crowd: Annotations, classes: Sequence[str]
+) -> None:
+    for name in features.columns.categories:
+        codes, values = pd.factorize(features.words[name])
+        if name not in named and answers_like_an_annotator(values.tolist(), codes, crowd, classes):
+            raise InputError(
+                f"X's column {name!r} holds names of classes that {LIKE_VOTES}. Drop it, or name it in "
+                "category_columns if new items will have it too."
+            )
+
+
+def from_arrays(
+    inputs: Any,
+    labels: Any,
+    missing: Any,
+    text_columns: Sequence[Any] | None = None,
+    category_columns: Sequence[Any] | None = None,
+) -> Examples:
+    found = _features(inputs, as_names(text_columns), categories := as_names(category_columns))
+    values = found.values if isinstance(found, Features) else found
     votes = as_votes(inputs, labels, len(values), missing)
-    codes, found = pd.factorize(votes["label"])
-    unsorted = _classes(found.tolist(), missing)
+    codes, given = pd.factorize(votes["label"])
+    unsorted = _classes(given.tolist(), missing)
     classes = tuple(sorted(unsorted))
     annotators = pd.factorize(votes["annotator"], sort=True)[0]
     sizes = len(values), int(annotators.max()) + 1, len(classes)
@@ -136,16 +159,16 @@ def from_arrays(inputs: Any, labels: Any, missing: Any) -> Examples:
     places = np.array([classes.index(value) for value in unsorted])
     annotations = Annotations(votes["row"].to_numpy(), annotators, places[codes], *sizes)
 
-    columns = None
-    if kind_of(values.shape[1:]).name == "features":
-        named = has_feature_names(inputs)
-        if named and not inputs.columns.is_unique:
-            raise InputError(f"X repeats the columns {listed(inputs.columns[inputs.columns.duplicated()])}.")
-        columns = Columns(names=tuple(inputs.columns)) if named else Columns.unnamed(values.shape[1])
-        report_gaps("X", values, columns)
+    columns, class_names = None, tuple(map(str, classes))
+    if isinstance(found, Features):
+        if found.columns.width is None:
+            _check_categories(found, categories, annotations, class_names)
+        found = found.with_categories_of(np.arange(len(values)))
+        found.report()
+        columns, values = found.columns, found.raw()
         values = fill_gaps(values, known_means(values))
-    dataset = Dataset(class_names=tuple(map(str, classes)), train_inputs=values, annotations=annotations)
-    ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame) else range(len(values))
+    dataset = Dataset(class_names=class_names, train_inputs=values, annotations=annotations)
+    ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame | pd.Series) else range(len(values))
     return Examples(
         read=lambda settings, unlabelled: dataset,
         item_ids=ids,

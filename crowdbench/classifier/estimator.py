@@ -39,6 +39,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings: by dotted name, as `--set` takes them.
         grid: a `Grid` or its file, such as `tune` writes. The other arguments override it.
         preset: `cpu`, `paper` or a suite's name; unset, the grid's, or `paper` on a CUDA GPU.
+        text_columns, category_columns: such columns of a DataFrame `X`, where their values do not show it.
         missing_label: what stands for no label in `y`, besides NaN, None and empty text.
         device: such as `cpu` or `cuda:1`; unset, a GPU if there is one.
         random_state: the seed. The global generators are left as they were.
@@ -59,6 +60,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings: Mapping[str, Any] | None = None,
         grid: Grid | str | Path | None = None,
         preset: str | None = None,
+        text_columns: Sequence[str] | None = None,
+        category_columns: Sequence[str] | None = None,
         missing_label: int | str | None = -1,
         device: str | None = None,
         random_state: int = 0,
@@ -69,6 +72,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.settings = settings
         self.grid = grid
         self.preset = preset
+        self.text_columns = text_columns
+        self.category_columns = category_columns
         self.missing_label = missing_label
         self.device = device
         self.random_state = random_state
@@ -76,7 +81,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on a `FileDataset`, or on inputs `X` and crowd labels `y`.
 
-        `X` is (items, features), or uint8 images (items, channels, height, width). `y` is (items,
+        `X` is (items, features), a DataFrame that may also hold categories and texts, a list of texts, or
+        uint8 images (items, channels, height, width). `y` is (items,
         annotators), or a DataFrame with the columns `annotator`, `label`, and either `item` (values of
         the index of `X`) or `row` (places in `X`).
         """
@@ -84,8 +90,12 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"random_state must be a whole number, not {self.random_state!r}.")
         if isinstance(X, FileDataset) and y is not None:
             raise InputError("A FileDataset holds its labels, so fit takes no y with it.")
+        if isinstance(X, FileDataset) and (self.text_columns or self.category_columns):
+            raise InputError("Give text_columns and category_columns to the FileDataset.")
         examples = (
-            Examples.from_files(X) if isinstance(X, FileDataset) else from_arrays(X, y, self.missing_label)
+            Examples.from_files(X)
+            if isinstance(X, FileDataset)
+            else from_arrays(X, y, self.missing_label, self.text_columns, self.category_columns)
         )
         short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
         settings = {key: value for key, value in short.items() if value is not None} | dict(
@@ -125,14 +135,15 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         probabilities: bool = False,
         row_ids: RowIds | None = None,
         id_column: str | None = None,
+        text_columns: Sequence[str] | None = None,
         **reading: Unpack[TableOptions],
     ) -> pd.DataFrame:
         """The columns `item`, `label` and `confidence`, and on request `p_CLASS` for each class.
 
-        `row_ids` and `id_column` are as for `FileDataset`. `reading` takes `sheet`, `encoding`, `separator`
-        and `header_row`.
+        `row_ids` and `id_column` are as for `FileDataset`. `text_columns` name the texts' columns, if they
+        are called otherwise than in training. `reading` takes `sheet`, `encoding`, `separator` and `header_row`.
         """
-        ids, predicted = self._predict(X, row_ids, id_column, **reading)
+        ids, predicted = self._predict(X, row_ids, id_column, text_columns, **reading)
         table = self._table(ids, predicted)
         if not probabilities:
             return table
@@ -200,10 +211,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X: Any,
         row_ids: RowIds | None = None,
         id_column: str | None = None,
+        text_columns: Sequence[str] | None = None,
         **reading: Unpack[TableOptions],
     ) -> tuple[Any, Floats]:
         check_is_fitted(self)
-        ids, pieces = read_new_inputs(X, self._model.description, row_ids, id_column, reading)
+        ids, pieces = read_new_inputs(X, self._model.description, row_ids, id_column, reading, text_columns)
         return ids, np.concatenate([self._model.predict(raw, self._device()) for raw in pieces])[
             :, self._order
         ]

@@ -1,6 +1,9 @@
 """Inputs to predict on, brought to the form that a model was trained with."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,47 +13,76 @@ from numpy.typing import NDArray
 
 from crowdbench.base.errors import InputError
 from crowdbench.base.wording import counted, listed
-from crowdbench.classifier.arrays import as_inputs, has_feature_names
-from crowdbench.classifier.new_texts import given_texts, read_texts
+from crowdbench.classifier.arrays import as_inputs
+from crowdbench.classifier.frames import as_texts, frame_features, has_feature_names, only_text
 from crowdbench.inputs.images import read_images
-from crowdbench.inputs.kinds import kind_of
 from crowdbench.model.trained import Description
-from crowdbench.own.features import matching_columns, report_gaps, stack
+from crowdbench.own.columns import alike, as_names, find_column, matching_columns
+from crowdbench.own.features import Columns, Features, stack
 from crowdbench.own.join import as_list, images_in
 from crowdbench.own.rows import RowIds, id_files
-from crowdbench.own.sheets import open_sheet
+from crowdbench.own.sheets import Sheet, open_sheet
+from crowdbench.own.words import TEXT
 from crowdbench.readers.beside import Beside
 from crowdbench.readers.options import TableOptions
 
 # Images are read in pieces of this many bytes, so that a folder need not fit in memory.
 _PIECE = 2**28
+log = logging.getLogger(__name__)
 
 
-def _is_paths(inputs: Any, about: Description) -> bool:
-    """To a model of texts, a `str` is a text."""
+def _columns(about: Description) -> Columns | None:
+    """None for images. The texts of a built-in data set had no column."""
+    return about.columns or (only_text() if about.kind.name == "texts" else None)
+
+
+def _sole_text(columns: Columns | None) -> str | None:
+    """The column's name, if the model takes one text and nothing else."""
+    return columns.texts[0] if columns and len(columns.names) == len(columns.texts) == 1 else None
+
+
+def _is_paths(inputs: Any, columns: Columns | None) -> bool:
+    """To a model of one text, a `str` in a list is a text, and so is one with spaces that names no file."""
+    if isinstance(inputs, str) and _sole_text(columns) and " " in inputs:
+        with suppress(OSError):
+            return Path(inputs).expanduser().exists()
+        return False
     parts = inputs if isinstance(inputs, list | tuple) else [inputs]
-    path = Path if about.kind.name == "texts" else str | Path
+    path = Path if _sole_text(columns) and parts is inputs else str | Path
     return bool(parts) and all(isinstance(part, path) for part in parts)
 
 
 def read_new_inputs(
-    inputs: Any, about: Description, row_ids: RowIds | None, id_column: str | None, reading: TableOptions
+    inputs: Any,
+    about: Description,
+    row_ids: RowIds | None,
+    id_column: str | None,
+    reading: TableOptions,
+    text_columns: Sequence[str] | None = None,
 ) -> tuple[Sequence[Any], Iterator[NDArray[Any]]]:
-    """The items' ids, and their raw inputs in pieces."""
-    if not _is_paths(inputs, about):
+    """The items' ids, and their raw inputs in pieces. `text_columns` stand for the model's, in their order."""
+    columns = _columns(about)
+    if renamed := as_names(text_columns):
+        if columns is None or len(renamed) != len(columns.texts):
+            texts = columns.texts if columns else ()
+            raise InputError(
+                f"--text-column names {counted(len(renamed), 'column')}, and the model takes "
+                f"{counted(len(texts), 'text')}{': ' * bool(texts)}{listed(texts)}."
+            )
+        columns = columns.renamed(dict(zip(columns.texts, renamed, strict=True)))
+    if not _is_paths(inputs, columns):
         if row_ids or id_column or reading:
             raise InputError(
                 "row_ids, id_column and the options for reading are for files. "
                 "A DataFrame's ids are its index."
             )
-        return _from_array(inputs, about)
+        raw = _from_array(inputs, columns)
+        ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame | pd.Series) else range(len(raw))
+        return ids, iter([raw])
     sources = as_list(inputs)
-    if about.kind.name == "texts":
-        items, texts = read_texts([Path(str(source)) for source in sources], row_ids, id_column, reading)
-        return items, iter([texts])
     id_lists = id_files(row_ids, sources)
-    images, columns = images_in(sources, id_lists), about.columns
-    if about.kind.name != ("features" if images is None else "images"):
+    images = images_in(sources, id_lists)
+    if (about.kind.name == "images") != (images is not None):
         given = ", ".join(map(str, sources))
         raise InputError(f"The model was trained on {about.kind.name}, and cannot take {given}.")
     if images is not None:
@@ -64,13 +96,48 @@ def read_new_inputs(
         return images.ids, (_with_channels(read_images(paths, side), channels) for paths in pieces)
     assert columns is not None
     how = Beside.of("inputs", {"for_inputs": reading})
+    text = _sole_text(columns)
     sheets = [
-        open_sheet(source, ids, id_column, how, usual_id=columns.id_column, features=columns.names)
+        open_sheet(source, ids, id_column, how, usual_id=columns.id_column, features=columns.names, text=text)
         for source, ids in zip(sources, id_lists, strict=True)
     ]
-    features = stack(sheets, [matching_columns(sheet, columns) for sheet in sheets], columns)
-    report_gaps(features.name, features.values, columns)
-    return features.ids, iter([features.values])
+    given = _without_absent(columns, sheets[0].name, sheets[0].columns) if sheets[0].named else columns
+    chosen = [
+        [_text_column(sheet, text, named=bool(renamed))] if text else matching_columns(sheet, given)
+        for sheet in sheets
+    ]
+    features = stack(sheets, chosen, given)
+    return features.ids, iter([_raw(features, columns)])
+
+
+def _without_absent(columns: Columns, name: str, present: Collection[str]) -> Columns:
+    """A column of categories may be missing whole, as long as other features are left."""
+    absent = [column for column in columns.categories if not alike(column, present)]
+    if not absent or columns.width is not None or len(absent) == len(columns.names):
+        return columns
+    log.warning(f"{name} lacks the categories {listed(absent)}, so the model predicts without knowing them.")
+    return columns.without(absent)
+
+
+def _raw(features: Features, columns: Columns) -> NDArray[Any]:
+    features.report()
+    return replace(features, columns=columns).raw()
+
+
+def _text_column(sheet: Sheet, name: str, *, named: bool) -> str:
+    """The column of this name, or unless the user `named` it, the only one of texts."""
+    if named or alike(name, sheet.columns):
+        return find_column(name, sheet.columns, "--text-column")
+    found = [
+        column for column in sheet.columns if sheet.is_text(column) and sheet.use_of_words(column) == TEXT
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"The model was trained on texts, and {sheet.name} has no column {name!r}. "
+            f"Name one of {listed(sheet.columns, 30)} with --text-column."
+        )
+    log.warning(f"{sheet.name} has no column {name!r}, so took {found[0]!r} for the texts.")
+    return found[0]
 
 
 def _with_channels(images: NDArray[np.uint8], channels: int) -> NDArray[np.uint8]:
@@ -81,23 +148,32 @@ def _with_channels(images: NDArray[np.uint8], channels: int) -> NDArray[np.uint8
     return np.asarray(luma[:, None].round(), np.uint8)
 
 
-def _from_array(inputs: Any, about: Description) -> tuple[Sequence[Any], Iterator[NDArray[Any]]]:
-    if about.kind.name == "texts":
-        items, texts = given_texts(inputs)
-        return items, iter([texts])
-    columns = about.columns
-    if columns and columns.width is None and has_feature_names(inputs):
-        if lacking := [name for name in columns.names if name not in inputs.columns]:
-            raise InputError(f"X lacks {counted(len(lacking), 'feature')}: {listed(lacking)}.")
-        inputs = inputs[list(columns.names)]
-    values = as_inputs(inputs)
-    if columns and kind_of(values.shape[1:]) is about.kind:
-        if values.shape[1] == columns.width != len(columns.names):
-            values = values[:, [int(name) - 1 for name in columns.names]]
-        if values.shape[1] != len(columns.names):
+def _from_array(inputs: Any, columns: Columns | None) -> NDArray[Any]:
+    if columns is None or (not columns.worded and getattr(inputs, "ndim", 2) > 2):
+        return as_inputs(inputs)
+    if (text := _sole_text(columns)) and not isinstance(inputs, pd.DataFrame):
+        if (texts := as_texts(inputs)) is None:
             raise InputError(
-                f"X has {values.shape[1]} features, but CrowdClassifier is expecting {len(columns.names)} "
-                "features as input."
+                f"The model was trained on texts. Give a list of them, or a DataFrame with the column {text!r}, "
+                "or the path of a file."
             )
-        report_gaps("X", values, columns)
-    return inputs.index.tolist() if isinstance(inputs, pd.DataFrame) else range(len(values)), iter([values])
+        inputs = texts.to_frame(text)
+    given = columns
+    if columns.width is None and has_feature_names(inputs):
+        given = _without_absent(columns, "X", inputs.columns)
+        found = {name: alike(name, inputs.columns) for name in given.worded}
+        names = [found[name][0] if len(found.get(name, ())) == 1 else name for name in given.names]
+        if lacking := [name for name in names if name not in inputs.columns]:
+            raise InputError(f"X lacks {counted(len(lacking), 'feature')}: {listed(lacking)}.")
+        inputs = inputs[names]
+    elif not isinstance(inputs, pd.DataFrame) and (given := _without_absent(columns, "X", ())).worded:
+        raise InputError(f"The model takes a DataFrame with the columns {listed(columns.names)}.")
+    table = inputs if given.worded else pd.DataFrame(as_inputs(inputs), copy=False)
+    if table.shape[1] == given.width != len(given.names):
+        table = table.iloc[:, [int(name) - 1 for name in given.names]]
+    if table.shape[1] != len(given.names):
+        raise InputError(
+            f"X has {table.shape[1]} features, but CrowdClassifier is expecting {len(given.names)} "
+            "features as input."
+        )
+    return _raw(frame_features(table, given), columns)

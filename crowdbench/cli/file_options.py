@@ -18,13 +18,30 @@ _flag = partial(panel_flag, "Your own data")
 
 Inputs = Annotated[
     list[Path] | None,
-    _flag("--inputs", "PATH", "A feature table, a .npy array or a folder of images. Repeatable."),
+    _flag(
+        "--inputs", "PATH", "A table of features or texts, a .npy array or a folder of images. Repeatable."
+    ),
 ]
 RowIds = Annotated[
     list[str] | None,
     _flag("--row-ids", "FILE=IDS", "For a FILE without ids, a file with its rows' ids. Repeatable."),
 ]
 IdColumn = Annotated[str | None, _flag("--id-column", "NAME", "The feature tables' column of ids.")]
+TextColumns = Annotated[
+    list[str] | None,
+    _flag(
+        "--text-column", "NAME", "A column of texts, in the inputs or else in the labels' file. Repeatable."
+    ),
+]
+CategoryColumns = Annotated[
+    list[str] | None, _flag("--category-column", "NAME", "A column of categories, such as codes. Repeatable.")
+]
+IgnoreFeatures = Annotated[
+    list[str] | None, _flag("--ignore-feature", "NAME", "A column that is no feature. Repeatable.")
+]
+KeepFeatures = Annotated[
+    list[str] | None, _flag("--keep-feature", "NAME", "A feature that would be left out. Repeatable.")
+]
 
 
 def parse_row_ids(pairs: list[str] | None) -> dict[str, str]:
@@ -72,13 +89,10 @@ class FileOptions:
     truth: Annotated[list[Path] | None, _flag("--truth", "FILE", "Ids and true labels. Repeatable.")] = None
     row_ids: RowIds = None
     id_column: IdColumn = None
-    ignore_features: Annotated[
-        list[str] | None, _flag("--ignore-feature", "NAME", "A column that is no feature. Repeatable.")
-    ] = None
-    keep_features: Annotated[
-        list[str] | None,
-        _flag("--keep-feature", "NAME", "A feature that looks like an id or a label. Repeatable."),
-    ] = None
+    text_columns: TextColumns = None
+    category_columns: CategoryColumns = None
+    ignore_features: IgnoreFeatures = None
+    keep_features: KeepFeatures = None
     reading: ReaderOptions = field(default_factory=ReaderOptions)
 
     def source(self) -> "FileDataset | None":
@@ -94,11 +108,11 @@ class FileOptions:
         given = {name: value for name, value in values.items() if value not in (None, [])}
         if not given:
             return None
-        if lacking := [f"--{name}" for name in ("annotations", "inputs") if name not in given]:
-            raise InputError(f"Your own data needs {' and '.join(lacking)} too.")
+        if "annotations" not in given:
+            raise InputError("Your own data needs --annotations too.")
 
         from crowdbench.own.dataset import FileDataset
 
         given["row_ids"] = parse_row_ids(self.row_ids)
-        given["annotations"] = label_source(given["annotations"], [*given["inputs"], *(self.truth or ())])
+        given["annotations"] = label_source(given["annotations"], [*(self.inputs or ()), *(self.truth or ())])
         return FileDataset(**given)

@@ -15,6 +15,10 @@ def command(
     inputs: Inputs = None,
     row_ids: RowIds = None,
     id_column: IdColumn = None,
+    text_columns: Annotated[
+        list[str] | None,
+        typer.Option("--text-column", metavar="NAME", help="The texts' column, if it has another name here."),
+    ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
     out: Out = None,
     method: Annotated[
@@ -45,6 +49,7 @@ def command(
             probabilities=probabilities,
             row_ids=parse_row_ids(row_ids),
             id_column=id_column,
+            text_columns=text_columns,
             **reading.for_inputs(),
         )
     except Diverged as error:

@@ -11,6 +11,7 @@ from crowdbench.base.errors import InputError
 from crowdbench.base.wording import listed
 from crowdbench.crowd.annotations import Annotations, Ints
 from crowdbench.inputs.kinds import InputKind, KindName, kind_of
+from crowdbench.inputs.mixed import unmix
 from crowdbench.protocol.settings import DataSettings
 
 
@@ -35,8 +36,9 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if self.kind.name == "texts":
-            for texts in (self.train_inputs, self.test_inputs, self.unlabelled_inputs):
-                if texts is not None and (others := [text for text in texts if not isinstance(text, str)]):
+            for raw in (self.train_inputs, self.test_inputs, self.unlabelled_inputs):
+                texts = [] if raw is None else unmix(raw)[0].ravel().tolist()
+                if others := [text for text in texts if not isinstance(text, str)]:
                     raise InputError(
                         f"A flat array of inputs must hold texts, and this one holds {listed(others, 1)}. "
                         "Features have the shape (items, features)."

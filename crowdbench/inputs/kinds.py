@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from crowdbench.inputs.encoder import Encoder
 from crowdbench.inputs.feature_cache import cached_features, fresh_features
 from crowdbench.inputs.image_encoder import image_encoder
 from crowdbench.inputs.images import check_images_fit
+from crowdbench.inputs.mixed import unmix
 from crowdbench.inputs.text_encoder import DEFAULT_TEXT_ENCODER, text_encoder
 from crowdbench.protocol.settings import DataSettings
 
@@ -89,7 +91,7 @@ class _Images(InputKind):
 
 
 class _Texts(InputKind):
-    """Flat arrays of `str`, always put through a frozen encoder."""
+    """Flat arrays of `str`, or of records from `mix`. Each text is put through a frozen encoder."""
 
     name = "texts"
 
@@ -100,14 +102,32 @@ class _Texts(InputKind):
             raise InputError(f"{dataset} has texts, which need an encoder. Leave out data.inputs=raw.")
         return DataSettings(inputs="encoded", encoder=self._encoder(settings, "cpu").name)
 
+    def represent(self, raw: NDArray[Any], settings: DataSettings, device: str = "cpu") -> NDArray[Any]:
+        texts, numbers = unmix(raw)
+        features = super().represent(texts.T.ravel(), settings, device)
+        return np.hstack([*np.split(features, texts.shape[1]), numbers])
+
+    def represent_once(
+        self, parts: Sequence[NDArray[Any]], settings: DataSettings, device: str
+    ) -> list[NDArray[Any]]:
+        """A column of texts at a time, so that its features are found again beside any other columns."""
+        pairs = [unmix(raw) for raw in parts]
+        columns = [column for texts, _ in pairs for column in texts.T]
+        features = iter(super().represent_once(columns, settings, device))
+        return [np.hstack([*islice(features, texts.shape[1]), numbers]) for texts, numbers in pairs]
+
     def fingerprint(self, *parts: NDArray[Any] | None) -> str:
-        return hash_json([None if texts is None else texts.tolist() for texts in parts])
+        def content(raw: NDArray[Any]) -> object:
+            texts, numbers = unmix(raw)
+            return [texts.tolist(), hash_arrays(numbers)] if raw.dtype.names else raw.tolist()
+
+        return hash_json([None if raw is None else content(raw) for raw in parts])
 
     def sketch(self, raw: NDArray[Any]) -> NDArray[Any]:
         """Counts of words, hashed to 256 columns."""
         counts = np.zeros((len(raw), 256))
-        for item, text in enumerate(raw):
-            for word in text.lower().split():
+        for item, texts in enumerate(unmix(raw)[0]):
+            for word in " ".join(texts).lower().split():
                 counts[item, zlib.crc32(word.encode(errors="replace")) % 256] += 1
         return counts
 

@@ -1,6 +1,7 @@
 """Features of texts from a frozen sentence-transformers model."""
 
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ from crowdbench.inputs.encoder import Encode, Encoder, loading
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 # The library batches texts in order of length, so small batches hold little padding.
 TEXTS_PER_BATCH = 16
+# Far past what a model reads. The tokenizer would work through all of a text before it cuts it.
+MOST_CHARACTERS = 100_000
+
+
+def is_installed() -> bool:
+    return find_spec("sentence_transformers") is not None
 
 
 def text_encoder(name: str, device: str) -> Encoder:
@@ -34,5 +41,6 @@ def _load(name: str, device: str) -> Encode:
 
 
 def encode_texts(model: Any, texts: NDArray[Any]) -> NDArray[np.float32]:
-    features = model.encode(texts.tolist(), batch_size=TEXTS_PER_BATCH, show_progress_bar=False)
+    starts = [text[:MOST_CHARACTERS] for text in texts]
+    features = model.encode(starts, batch_size=TEXTS_PER_BATCH, show_progress_bar=False)
     return np.asarray(features, dtype=np.float32)

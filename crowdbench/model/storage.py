@@ -59,7 +59,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
     # Settings at their defaults are left out, so that releases which lack a newer one still read the file.
     description = model.description.model_dump_json(exclude_defaults=True)
     metadata = {
-        _FORMAT_KEY: str(FORMAT),
+        _FORMAT_KEY: str(model.description.format),
         "description": description,
         "sha256": _checksum(description, tensors),
     }

@@ -48,13 +48,19 @@ class Description(Settings):
     unlabelled: int = 0
     """How many unlabelled items the method was given, since it may size a buffer by them."""
     columns: Columns | None = None
-    """The features' names, where the inputs are features."""
+    """The features' names, where the inputs are a table."""
     raw_shape: tuple[int, ...]
     """Of one item as it is read."""
     input_shape: tuple[int, ...]
     """Of one item as the backbone takes it."""
     temperature: PositiveFloat = 1.0
     """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
+
+    @property
+    def format(self) -> int:
+        """The lowest that can hold it, so that earlier releases read what they can."""
+        worded = self.kind.name == "texts" or (self.columns is not None and self.columns.worded)
+        return 2 if worded or self.temperature != 1 else 1
 
     @property
     def kind(self) -> InputKind:
@@ -110,7 +116,7 @@ class TrainedModel:
         about = self.description
         if raw.shape[1:] != about.raw_shape:
             raise InputError(f"The model takes items of shape {about.raw_shape}, not {raw.shape[1:]}.")
-        if about.kind.name == "features":
+        if about.kind.name != "images":
             raw = fill_gaps(raw, self.scaling.mean)
         with own_randomness():
             prepared = self.scaling.apply(

@@ -14,6 +14,8 @@ from crowdbench.base.seeds import derive
 from crowdbench.base.wording import counted
 from crowdbench.crowd.annotations import Annotations, Ints
 from crowdbench.inputs.dataset import Dataset, DatasetSource
+from crowdbench.inputs.kinds import KindName
+from crowdbench.own.columns import Wishes, as_names
 from crowdbench.own.images import Images
 from crowdbench.own.join import Joined, as_list, join
 from crowdbench.own.rows import RowIds
@@ -27,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class FileDataset(DatasetSource):
-    """Crowd labels with their items' features or images, for `Grid(datasets=...)` and `CrowdClassifier.fit`.
+    """Crowd labels with their items' features, texts or images, for `Grid(datasets=...)` and `CrowdClassifier.fit`.
 
     Items with inputs and a true label but no crowd label are the test set. If there are fewer than 20,
     a quarter of the annotated items with a true label join them, and their crowd labels are withheld.
@@ -35,12 +37,15 @@ class FileDataset(DatasetSource):
 
     Args:
         annotations: crowd labels as files, a folder or a DataFrame. `reading` takes the keywords of `read_crowd`.
-        inputs: feature tables with a column of ids, `.npy` arrays, or folders of images.
+        inputs: tables of numbers, categories and texts with a column of ids, `.npy` arrays, or folders of
+            images. Without them, the texts in `annotations` are the inputs.
         truth: files or DataFrames of true labels.
         row_ids: for each file whose rows have no ids, a file that lists them.
         id_column: the feature tables' column of ids, where it is unclear.
         ignore_features: columns of the feature tables to leave out.
         keep_features: columns that are features although they look like ids or labels.
+        text_columns: columns for the sentence encoder, where their values do not show it.
+        category_columns: likewise, columns of categories, such as numeric codes.
         name: its folder among the results, and its key in a grid's `settings_for`.
     """
 
@@ -50,13 +55,15 @@ class FileDataset(DatasetSource):
     def __init__(
         self,
         annotations: CrowdSource,
-        inputs: Source | Sequence[Source],
+        inputs: Source | Sequence[Source] | None = None,
         truth: Source | Sequence[Source] | None = None,
         *,
         row_ids: RowIds | None = None,
         id_column: str | None = None,
         ignore_features: Sequence[str] = (),
         keep_features: Sequence[str] = (),
+        text_columns: Sequence[str] = (),
+        category_columns: Sequence[str] = (),
         name: str = NAME,
         **reading: Unpack[ReadOptions],
     ) -> None:
@@ -66,8 +73,7 @@ class FileDataset(DatasetSource):
             as_list(truth),
             row_ids=row_ids,
             id_column=id_column,
-            ignore=[ignore_features] if isinstance(ignore_features, str) else ignore_features,
-            keep=[keep_features] if isinstance(keep_features, str) else keep_features,
+            wishes=Wishes(*map(as_names, (ignore_features, keep_features, text_columns, category_columns))),
             reading=reading,
         )
         self._test = _choose_test_items(joined)
@@ -78,6 +84,11 @@ class FileDataset(DatasetSource):
         self.has_test_set = len(self._test) > 0
         self.has_true_labels = bool((joined.truth[self._train] >= 0).all())
         self.note = _describe_test_set(joined, self._test)
+
+    @property
+    def input_kind(self) -> KindName:
+        inputs = self._joined.inputs
+        return "images" if isinstance(inputs, Images) else "texts" if inputs.columns.texts else "features"
 
     def identity(self) -> str:
         return self._identity
@@ -108,6 +119,15 @@ class FileDataset(DatasetSource):
 def joined_data(source: FileDataset) -> Joined:
     """All that the files hold, before any item is withheld."""
     return source._joined
+
+
+def item_texts(source: FileDataset) -> dict[str, str]:
+    """Each item's texts by its id, a line apart if it has several. Empty if the inputs have none."""
+    inputs = source._joined.inputs
+    if isinstance(inputs, Images) or not inputs.columns.texts:
+        return {}
+    rows = zip(*(inputs.words[name] for name in inputs.columns.texts), strict=True)
+    return dict(zip(source._joined.crowd.item_ids, map("\n".join, rows), strict=True))
 
 
 def split_ids(source: FileDataset) -> tuple[list[str], list[str]]:

@@ -17,23 +17,19 @@ from crowdbench.base.wording import counted, listed
 from crowdbench.crowd.annotations import Ints
 from crowdbench.inputs.dataset import Dataset
 from crowdbench.inputs.images import read_images
-from crowdbench.own.features import (
-    Columns,
-    Features,
-    feature_columns,
-    fill_gaps,
-    known_means,
-    matching_columns,
-    report_gaps,
-    stack,
-)
+from crowdbench.inputs.kinds import kind_of
+from crowdbench.own.columns import Wishes, as_names, choose_columns, matching_columns
+from crowdbench.own.exported import exported_sheet
+from crowdbench.own.features import Features, fill_gaps, known_means, stack
 from crowdbench.own.images import Images, find_images, is_image_source
 from crowdbench.own.leaks import find_leaks
 from crowdbench.own.rows import RowIds, id_files, name_items, read_true_labels
 from crowdbench.own.sheets import Sheet, open_sheet
+from crowdbench.own.words import TEXT
 from crowdbench.protocol.settings import DataSettings
-from crowdbench.readers import Crowd, CrowdSource, ReadOptions, Source, read_crowd
+from crowdbench.readers import Crowd, CrowdSource, ReadOptions, Source
 from crowdbench.readers.beside import Beside
+from crowdbench.readers.crowd.reader import read_with_item_data
 from crowdbench.readers.crowd.truth import join_truth
 from crowdbench.readers.values import Texts
 
@@ -75,8 +71,9 @@ class Joined:
             side = parts[0].side(settings.image_size or IMAGE_SIZE)
             arrays = [read_images(part.paths, side) for part in parts]
         else:
-            means = known_means(parts[0].values)
-            arrays = [fill_gaps(part.values, means) for part in parts]
+            raw = [part.raw() for part in parts]
+            means = known_means(raw[0])
+            arrays = [fill_gaps(part, means) for part in raw]
         return Dataset(
             class_names=self.crowd.class_names,
             train_inputs=arrays[0],
@@ -90,8 +87,9 @@ class Joined:
 
 def _without_copies(items: NDArray[Any], others: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """A test or held-out item must not reach a method under another id."""
-    seen = {hash_arrays(item) for part in others for item in part}
-    return items[[hash_arrays(item) not in seen for item in items]]
+    kind = kind_of(items.shape[1:])
+    seen = {kind.fingerprint(part[row : row + 1]) for part in others for row in range(len(part))}
+    return items[[kind.fingerprint(items[row : row + 1]) not in seen for row in range(len(items))]]
 
 
 def as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
@@ -106,7 +104,7 @@ def as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
 def images_in(sources: Sequence[Source], id_lists: Sequence[Path | None]) -> Images | None:
     """None if the sources are files of features."""
     if not sources:
-        raise InputError("Give the items' features or images with --inputs.")
+        raise InputError("Give the items' features, texts or images with --inputs.")
     paths = [Path(source).expanduser() for source in sources if not isinstance(source, pd.DataFrame)]
     folders = [path for path in paths if is_image_source(path)]
     if not folders:
@@ -127,13 +125,14 @@ def join(
     *,
     row_ids: RowIds | None,
     id_column: str | None,
-    ignore: Sequence[str],
-    keep: Sequence[str],
+    wishes: Wishes,
     reading: ReadOptions,
 ) -> Joined:
+    """Without `inputs`, or with the file of labels as the only one, the texts in that file are the inputs."""
     own_ids, *id_lists = id_files(row_ids, [annotations, *inputs, *truths])
-    crowd = read_crowd(annotations, **reading)
     how = Beside.of("inputs", reading)
+    inside = not inputs or (not how.own and not own_ids and _are_the_same(annotations, inputs))
+    crowd, item_data = read_with_item_data(annotations, reading, wishes.wanted if inside else ())
     if own_ids:
         crowd = name_items(crowd, own_ids, annotations, how)
     known = [
@@ -141,39 +140,60 @@ def join(
     ]
     ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
 
-    found: Features | Images | None = images_in(inputs, id_lists[: len(inputs)])
-    if found is None:
-        roles = [reading.get("annotator"), reading.get("label"), reading.get("gold")]
-        labels = [*crowd.annotator_ids, *map(str, filter(None, roles))]
+    roles = [reading.get("annotator"), reading.get("label"), reading.get("gold")]
+    labels = [
+        *crowd.annotator_ids,
+        *map(str, filter(None, [*roles, *as_names(reading.get("exclude_annotators"))])),
+    ]
+    found: Features | Images
+    if inside and (exported := exported_sheet(data := item_data(), wishes, whole=bool(inputs))):
+        if id_column or own_ids:
+            raise InputError("Texts in the file of labels go by its own ids, which --item-column names.")
+        sheet, wishes = exported
+        found = _read_features([sheet], wishes, labels, data.item_column)
+    elif images := images_in(inputs, id_lists[: len(inputs)]):
+        if id_column or wishes.wanted or wishes.ignore:
+            raise InputError("--id-column and the flags that name features do not apply to images.")
+        found = images
+    else:
         sheets = [
             open_sheet(source, names, id_column, how, known_ids=ids, usual_id=reading.get("item"))
             for source, names in zip(inputs, id_lists, strict=False)
         ]
-        found = _read_features(sheets, labels, ignore, keep)
+        sheets = [_with_ids_as_texts(sheet, wishes) for sheet in sheets]
+        wishes = wishes.spelt_as_in([*dict.fromkeys(column for sheet in sheets for column in sheet.columns)])
+        found = _read_features(sheets, wishes, labels, sheets[0].id_column)
         if sheets[0].ids is None:
             _check_row_numbers(sheets[0].name, sheets[0].shape[0], ids)
-    elif id_column or ignore or keep:
-        raise InputError("--id-column, --ignore-feature and --keep-feature do not apply to images.")
-    return _assemble(crowd, known, found, dict(zip(ids, found.locate(ids).tolist(), strict=True)), keep)
+    row_of = dict(zip(ids, found.locate(ids).tolist(), strict=True))
+    return _assemble(crowd, known, found, row_of, wishes.wanted)
+
+
+def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
+    ours, theirs = (
+        {id(one) if isinstance(one, pd.DataFrame) else Path(one).expanduser().resolve() for one in sources}
+        for sources in (as_list(annotations), inputs)
+    )
+    return ours == theirs
+
+
+def _with_ids_as_texts(sheet: Sheet, wishes: Wishes) -> Sheet:
+    """Where the labels name each item by its text, the column of ids is a feature too."""
+    ids = sheet.id_column
+    if ids and (ids in wishes.texts or (sheet.is_text(ids) and sheet.use_of_words(ids) == TEXT)):
+        return replace(sheet, id_column=None)
+    return sheet
 
 
 def _read_features(
-    sheets: Sequence[Sheet], labels: Sequence[str], ignore: Sequence[str], keep: Sequence[str]
+    sheets: Sequence[Sheet], wishes: Wishes, labels: Sequence[str], id_column: str | None
 ) -> Features:
     """The first file says which columns are the features."""
     first, *others = sheets
-    present = {column for sheet in sheets for column in sheet.columns}
-    if unknown := [name for name in (*ignore, *keep) if name not in present]:
-        raise InputError(
-            f"The inputs have no column {listed(unknown)} (--ignore-feature, --keep-feature). "
-            f"Their columns are {listed(first.columns, 30)}."
-        )
-    names = feature_columns(first, labels=labels, ignore=ignore, keep=keep)
-    width = None if first.named else first.shape[1]
-    columns = Columns(names=tuple(names), width=width, id_column=first.id_column)
-    chosen = [names, *(matching_columns(sheet, columns) for sheet in others)]
+    columns = choose_columns(first, wishes, labels).model_copy(update={"id_column": id_column})
+    chosen = [columns.names, *(matching_columns(sheet, columns) for sheet in others)]
     for sheet, own in zip(others, chosen[1:], strict=True):
-        if extra := sorted(set(sheet.columns) - {*first.columns, *own, *ignore}):
+        if extra := sorted(set(sheet.columns) - {*first.columns, *own, *wishes.ignore}):
             log.warning(f"{sheet.name}: left out {listed(extra)}, which {first.name} lacks.")
     return stack(sheets, chosen, columns)
 
@@ -251,6 +271,6 @@ def _assemble(
             log.warning(
                 f"{inputs.name}: did not take {columns} for features: {why}. --keep-feature overrules this."
             )
-        inputs = inputs.without(leaks)
-        report_gaps(inputs.name, inputs.values[used], inputs.columns)
+        inputs = inputs.without(leaks).with_categories_of(rows)
+        inputs.select(used).report()
     return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)))

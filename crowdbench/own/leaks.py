@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crowdbench.crowd.annotations import Annotations, Ints
@@ -12,6 +13,7 @@ from crowdbench.readers import Crowd, match_classes
 
 # With fewer items, an honest feature would too often pass these tests by chance.
 FEWEST_ITEMS = 20
+LIKE_VOTES = "match the votes as well as the annotators match each other"
 
 
 def find_leaks(
@@ -21,7 +23,7 @@ def find_leaks(
     leaks = {}
     known = np.flatnonzero(truth >= 0)
     ids = np.array([float(text) if text.isdecimal() else np.nan for text in features.ids])
-    for name, column in zip(features.columns.names, features.values.T, strict=True):
+    for name, column in zip(features.columns.numeric, features.values.T, strict=True):
         filled = column[~np.isnan(column)]
         if np.isnan(column[rows]).all():
             leaks[name] = "empty for every annotated item"
@@ -32,8 +34,23 @@ def find_leaks(
                 leaks[name] = "a numbering of the rows"
         elif _recodes(column[known], truth[known]):
             leaks[name] = "the true labels, in other numbers or the same"
-        elif _answers_like_an_annotator(column[rows], crowd):
-            leaks[name] = "class numbers that match the votes as well as the annotators match each other"
+        else:
+            distinct, codes = np.unique(np.nan_to_num(column[rows], nan=-1), return_inverse=True)
+            spelt = [f"{value:g}" for value in distinct]
+            if "-1" not in crowd.class_names:
+                spelt = ["" if text == "-1" else text for text in spelt]
+            if answers_like_an_annotator(spelt, codes, crowd.annotations, crowd.class_names):
+                leaks[name] = f"class numbers that {LIKE_VOTES}"
+    for name, cells in features.words.items():
+        codes, distinct = pd.factorize(cells)
+        if (cells[rows] == "").all():
+            leaks[name] = "empty for every annotated item"
+        elif len(distinct) > len(crowd.class_names) + 1:
+            continue
+        elif _recodes(np.where(cells == "", np.nan, codes)[known], truth[known]):
+            leaks[name] = "the true labels, in other words or the same"
+        elif answers_like_an_annotator(distinct.tolist(), codes[rows], crowd.annotations, crowd.class_names):
+            leaks[name] = f"names of classes that {LIKE_VOTES}"
     return {name: why for name, why in leaks.items() if name not in keep}
 
 
@@ -44,15 +61,18 @@ def _recodes(values: NDArray[Any], labels: Ints) -> bool:
     return len(values) >= FEWEST_ITEMS and 1 < pairs == len(np.unique(values)) == len(np.unique(labels))
 
 
-def _answers_like_an_annotator(values: NDArray[Any], crowd: Crowd) -> bool:
-    """A truth column agrees with annotators more than they do with each other; a feature seldom does."""
-    distinct, codes = np.unique(np.nan_to_num(values, nan=-1), return_inverse=True)
-    classes, _ = match_classes([f"{value:g}" for value in distinct], crowd.class_names)
-    if ((classes >= len(crowd.class_names)) & (distinct != -1)).any():
+def answers_like_an_annotator(
+    values: Sequence[str], codes: Ints, votes: Annotations, class_names: Sequence[str]
+) -> bool:
+    """A truth column agrees with annotators more than they do with each other; a feature seldom does.
+
+    `codes` has each item's place among the distinct `values`, where `""` is a gap.
+    """
+    classes, _ = match_classes(values, class_names)
+    if (classes >= len(class_names)).any():
         return False
-    votes = crowd.annotations
     answers = classes[codes][votes.items]
-    given, answers = votes.labels[answers < votes.num_classes], answers[answers < votes.num_classes]
+    given, answers = votes.labels[answers >= 0], answers[answers >= 0]
     if len(given) < FEWEST_ITEMS:
         return False
     chance = (np.bincount(given, minlength=votes.num_classes) / len(given))[answers].mean()

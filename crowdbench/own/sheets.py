@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from crowdbench.base.errors import InputError
 from crowdbench.base.files import read_array
 from crowdbench.base.wording import counted, listed
+from crowdbench.own.lines import text_lines
 from crowdbench.own.numbers import is_text, looks_numeric, read_numbers
 from crowdbench.own.rows import read_ids
+from crowdbench.own.words import TEXT, count_conflicts, is_sentence, use_of
 from crowdbench.readers import Source, TextTable, clean_ids, names
 from crowdbench.readers.beside import Beside
 from crowdbench.readers.table.cells import first_line
-from crowdbench.readers.values import is_number_or_missing
+from crowdbench.readers.values import Texts, is_number_or_missing
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,8 @@ class Sheet:
     ids: Sequence[str] | None
     """None if the rows have nothing but their places."""
     id_column: str | None = None
+    per_label: bool = False
+    """It is a file of labels, so an item has as many rows as it has labels."""
 
     @property
     def named(self) -> bool:
@@ -49,6 +53,25 @@ class Sheet:
 
     def is_text(self, column: str) -> bool:
         return isinstance(self.content, TextTable) and is_text(self.content.cells[column])
+
+    def use_of_words(self, column: str) -> str:
+        """As `use_of`, where an item that has several rows counts once."""
+        cells = self._cells(column)
+        pairs = pd.DataFrame({"id": self.ids or cells.index, "cell": cells.array})
+        return use_of(column, pairs.drop_duplicates()["cell"])
+
+    def varies(self, column: str, *, may_conflict: bool = False) -> bool:
+        """Whether the rows of one item differ here; with `may_conflict`, whether those of most items do."""
+        differing, several = count_conflicts(self.ids, self._cells(column)) if self.ids else (0, 0)
+        return differing > (several / 2 if may_conflict else 0)
+
+    def words(self, column: str) -> NDArray[Any]:
+        return self._cells(column).to_numpy(dtype=object)
+
+    def _cells(self, column: str) -> Texts:
+        if not isinstance(self.content, TextTable):
+            raise InputError(f"{self.name} is an array of numbers, and cannot hold texts or categories.")
+        return self.content.cells[column]
 
     def numbers(self, columns: Sequence[str]) -> NDArray[Any]:
         """(rows, columns) floats, NaN where missing."""
@@ -83,16 +106,23 @@ def open_sheet(
     known_ids: Collection[str] = (),
     usual_id: str | None = None,
     features: Collection[str] = (),
+    text: str | None = None,
 ) -> Sheet:
-    """The keywords help to find the column of ids: its likely values and name, and what it is not."""
+    """The keywords help to find the column of ids: its likely values and name, and what it is not.
+
+    `text` names the one column that is wanted, if it is one of texts.
+    """
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in (".npy", ".npz"):
         array = _feature_matrix(Path(source).expanduser())
         return Sheet(
             str(source), array, read_ids(row_ids, len(array), source, how).tolist() if row_ids else None
         )
-    table = _read_table(source, how, known_ids)
+    lines = None if id_column else text_lines(source, how, text)
+    table = lines or _read_table(source, how, known_ids, text)
     if row_ids:
         return Sheet(table.name, table, read_ids(row_ids, len(table.cells), table.name, how).tolist())
+    if lines:
+        return Sheet(table.name, table, None)
     filled = table.without_empty_rows()
     if id_column is not None:
         id_column = table.find(id_column, "--id-column")
@@ -119,10 +149,12 @@ def _feature_matrix(path: Path) -> NDArray[Any]:
     return array.reshape(len(array), -1).astype(np.float64 if array.itemsize > 4 else np.float32, copy=False)
 
 
-def _read_table(source: Source, how: Beside, known_ids: Collection[str]) -> TextTable:
+def _read_table(source: Source, how: Beside, known_ids: Collection[str], text: str | None) -> TextTable:
     def is_a_row(cells: list[str]) -> bool:
         """The reader finds headers by what labels look like; numbers that never recur mislead it."""
         first, *rest = (cell.rsplit(" (", 1)[0] for cell in cells)
+        if text and text not in cells and not names.count_known(cells) and any(map(is_sentence, cells)):
+            return True
         if not rest or is_id_name(first) or is_row_counter(first) or _counts(rest):
             return False
         return all(map(looks_numeric, rest)) or (first in known_ids and not _counts(cells[:2]))
@@ -166,8 +198,15 @@ def _find_ids(table: TextTable, known: set[str], usual: str | None, features: Co
     fitting = [column for column in fitting if matches[column] >= max(map(matches.__getitem__, fitting)) / 2]
     if any(not cells[column].equals(cells[fitting[0]]) for column in fitting):
         raise InputError(f"{table.name}: the ids may be in {listed(fitting)}. Choose one with --id-column.")
-    found = fitting or by_name or [column for column in possible if is_row_counter(column)]
-    if not found and table.columns[0] in possible:
+
+    def spare_id(column: str) -> bool:
+        """Texts name their items only where the labels use them so, and a person with several rows never does."""
+        if column not in possible or (names.bare(column) in names.ANNOTATOR and not cells[column].is_unique):
+            return False
+        return not (is_text(cells[column]) and use_of(column, cells[column]) == TEXT)
+
+    found = fitting or [*filter(spare_id, by_name)] or [*filter(is_row_counter, possible)]
+    if not found and spare_id(table.columns[0]):
         first = cells[table.columns[0]]
         # Whole numbers that match no id may be a feature, unless the features are known.
         spare = features and (table.has_header or len(table.columns) > len(features))

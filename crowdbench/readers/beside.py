@@ -18,7 +18,7 @@ import numpy as np
 from crowdbench.base.errors import InputError
 from crowdbench.readers.options import ReadOptions, Source, TableOptions
 from crowdbench.readers.table.cells import RawRows
-from crowdbench.readers.table.decoding import read_bytes
+from crowdbench.readers.table.decoding import read_bytes, to_utf8
 from crowdbench.readers.table.table import TextTable, load, to_table
 from crowdbench.readers.values import is_number_or_missing
 
@@ -74,6 +74,15 @@ class Beside:
                 f"{table.name} has {len(table.columns)} columns; with --row-ids it must have one."
             )
         return table
+
+    def text(self, path: Path) -> str:
+        """All of a text file."""
+        content = read_bytes(path.expanduser())
+        shared = self.shared.get("encoding")
+        encoding = self.own.get("encoding") or (
+            shared if shared and _needs_encoding(content, shared) else None
+        )
+        return to_utf8(content, str(path), encoding).decode()
 
     def _load(self, source: Source) -> tuple[str, Any]:
         # A pipe can be read only once.

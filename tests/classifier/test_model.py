@@ -247,7 +247,7 @@ def test_every_form_of_the_same_labels_gives_the_same_model():
         (FRAME[1:], long_table(), "X lacks 'i00'"),
         (FRAME, pd.concat([long_table()] * 2), "several labels"),
         (FRAME, pd.DataFrame(Y, index=FRAME.index[::-1]), "different orders"),
-        (FRAME.assign(a="x"), Y, "could not convert"),
+        (FRAME.assign(a=["?", *range(len(FRAME) - 1)]), Y, "could not convert"),
         (np.zeros((90, 8, 8, 3), dtype=np.uint8), Y, "uint8 images"),
     ],
 )

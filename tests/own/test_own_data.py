@@ -141,7 +141,7 @@ def test_identity_follows_the_content_alone(tmp_path):
         ("blank", np.nan),
     ],
 )
-def test_labels_ids_and_text_are_never_features(name, column, caplog):
+def test_labels_and_ids_are_never_features(name, column, caplog):
     source = FileDataset(votes(), features(**{name: column}), truth())
     assert np.array_equal(load(source).train_inputs, VALUES[:90])
     assert f"did not take {name!r}" in caplog.text
@@ -411,7 +411,7 @@ def test_without_truth_runs_are_cross_validated_and_called_agreement(cli, files)
     ("arguments", "message"),
     [
         ("run --annotations labels.csv", "needs --inputs"),
-        ("run --label-column x", "needs --annotations and --inputs"),
+        ("run --label-column x", "needs --annotations"),
         ("run --annotations labels.csv --inputs nothing.csv", "nothing.csv"),
         ("run --annotations labels.csv --inputs features.csv --label-column x", "no column 'x'"),
         ("run --annotations labels.csv --inputs features.csv --row-ids x", "FILE=IDS"),

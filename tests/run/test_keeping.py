@@ -124,8 +124,8 @@ def test_texts_keep_their_ids_and_other_inputs_are_refused(tmp_path):
     from_file = model.predict_table(tmp_path / "texts.csv")
     assert from_file["item"].tolist() == ["a", "b"]
     assert from_file.equals(model.predict_table(table.set_index("id")))
-    table.rename(columns={"text": "body"}).to_csv(tmp_path / "texts.csv", index=False)
-    for wrong in ("one text", ["a", None], np.zeros((2, 256)), tmp_path / "texts.csv"):
+    table.rename(columns={"text": "code"}).to_csv(tmp_path / "texts.csv", index=False)
+    for wrong in ("one text", ["a", 2], np.zeros((2, 256)), tmp_path / "texts.csv"):
         with pytest.raises(InputError, match="trained on texts"):
             model.predict(wrong)
 

@@ -42,6 +42,8 @@ class ItemData:
     items: Texts
     """Each row's id, as the file spells it."""
     item_column: str | None
+    ignored: list[str]
+    """The columns that the user asked to leave out."""
 
 
 def item_data(name: str, batches: Sequence[Batch], options: ReadOptions) -> ItemData:
@@ -51,8 +53,8 @@ def item_data(name: str, batches: Sequence[Batch], options: ReadOptions) -> Item
         items, cells = batch.rows()
         table, named = TextTable(name, cells, has_header=True), (items != "").to_numpy(dtype=bool)
         for role in ("item", "annotator", "label", "gold"):
-            if (column := options.get(role)) is not None:
-                roles |= {role: found for found in table.like(str(column))}
+            if (column := options.get(role)) is not None and (found := table.like(str(column))):
+                roles[role] = found[0]
         votes = {column for role, column in roles.items() if role != "item"}
         ids.append(items[named])
         parts.append(cells.loc[named, [column for column in cells if column not in votes]])
@@ -60,4 +62,7 @@ def item_data(name: str, batches: Sequence[Batch], options: ReadOptions) -> Item
     if not cells.index.is_unique or cells.index.dtype.kind != "i":
         cells, unit = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), "answer"
     table = TextTable(name, cells, batches[0].table.has_header, batches[0].table.separator, unit)
-    return ItemData(table, pd.concat(ids).set_axis(cells.index), roles.get("item"))
+    ignored = [column for wanted in options.get("ignore") or () for column in table.like(wanted)]
+    # Tasks that were posted again go by a column that the reader made from the file's own.
+    item = roles["item"].removeprefix("first ") if "item" in roles else None
+    return ItemData(table, pd.concat(ids).set_axis(cells.index), item, ignored)

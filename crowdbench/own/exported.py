@@ -1,0 +1,78 @@
+"""The items' texts, and any other features, where they stand in the file of labels."""
+
+import logging
+import re
+from dataclasses import replace
+
+from crowdbench.base.errors import InputError
+from crowdbench.base.wording import listed
+from crowdbench.own.columns import Wishes
+from crowdbench.own.sheets import Sheet
+from crowdbench.own.words import TEXT, count_conflicts, is_explanation, is_text_name
+from crowdbench.readers import clean_ids, names
+from crowdbench.readers.crowd.item_data import ItemData
+
+log = logging.getLogger(__name__)
+
+# How MTurk, Toloka, Label Studio and Argilla mark what the annotators were shown.
+_SHOWN = re.compile(r"(?i)input[.:]|data\.|fields\.")
+# The platforms' own columns, where they mark those instead.
+_OWN = re.compile(r"_|.*(_gold|_gold_reason|\.(responses|suggestion)(\..*)?)$")
+
+
+def exported_sheet(data: ItemData, wishes: Wishes, *, whole: bool) -> tuple[Sheet, Wishes] | None:
+    """The columns that describe the items, with the wishes that say which are texts.
+
+    Beside the texts these are only the columns that the user names: an export's others are often worked out
+    from the votes, as `agreement` is, and new items will not have them. `whole` takes them all, and then gives
+    None if there is no text.
+    """
+    table = data.table
+    sheet = Sheet(table.name, table, clean_ids(data.items, table.name).tolist(), per_label=True)
+    wishes = wishes.spelt_as_in(sheet.columns)
+    shown = [column for column in sheet.columns if _SHOWN.match(column)]
+    free = [
+        column
+        for column in shown or sheet.columns
+        if column not in (*wishes.ignore, *wishes.wanted) and not _OWN.match(column)
+    ]
+    prose = [column for column in free if sheet.is_text(column) and sheet.use_of_words(column) == TEXT]
+    prose = [column for column in prose if not sheet.varies(column, may_conflict=True)]
+    texts = list(wishes.texts) or _surely_texts(data, [one for one in prose if one not in data.ignored])
+    if whole and not texts:
+        return None
+    if not texts and not wishes.wanted:
+        found = f"The items' texts may be in {listed(prose)}" if prose else "Found no column of texts"
+        raise InputError(
+            f"Your own data needs --inputs, or texts in {table.name}. {found}; name one with --text-column. "
+            f"Its other columns are {listed(sheet.columns, 30)}."
+        )
+    if others := [column for column in prose if column not in texts]:
+        log.warning(f"{table.name}: did not take {listed(others)} for texts. --text-column names each one.")
+    rest = [
+        column
+        for column in free
+        if column not in (*prose, data.item_column) and table.cells[column].nunique() > 1
+        if not sheet.varies(column)
+    ]
+    if rest and not whole:
+        log.info(
+            f"{table.name}: did not take {listed(rest)} for features. --keep-feature adds one that was known "
+            "before the labels were."
+        )
+    kept = {*texts, *wishes.wanted, *(rest if whole else ())}
+    table = replace(table, cells=table.cells[[column for column in table.columns if column in kept]])
+    return replace(sheet, content=table), replace(wishes, texts=texts, ignore=())
+
+
+def _surely_texts(data: ItemData, prose: list[str]) -> list[str]:
+    """An annotator's comment reads like a text too, but is not repeated on an item's other rows."""
+    cells, items = data.table.cells, data.items.nunique()
+
+    def is_sure(column: str) -> bool:
+        repeated = count_conflicts(data.items.tolist(), cells[column])[1] > items / 2
+        return bool(repeated or _SHOWN.match(column) or is_text_name(column) or column == data.item_column)
+
+    prose = [column for column in prose if data.items[cells[column] != ""].nunique() > items / 2]
+    sure = [column for column in prose if is_sure(column) and not is_explanation(column)]
+    return sure or [column for column in prose if len(prose) == 1 and not names.is_remark(column)]
