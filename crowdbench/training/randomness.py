@@ -11,10 +11,11 @@ import torch
 @contextmanager
 def own_randomness() -> Iterator[None]:
     python, numpy = random.getstate(), np.random.get_state()
-    # torch.manual_seed reaches every GPU, whichever device trains.
+    # torch.manual_seed reaches every GPU, whichever device trains. torch also counts those that it cannot use.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     apple = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
     try:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        with torch.random.fork_rng(devices=gpus):
             yield
     finally:
         random.setstate(python)
