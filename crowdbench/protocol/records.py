@@ -81,10 +81,19 @@ class Confusions(Record):
         return self
 
 
+class TF32(Record):
+    """Where a CUDA GPU was allowed to round float32 factors to 10 bits."""
+
+    matrix_products: bool
+    convolutions: bool
+
+
 class Environment(Record):
     hardware: str
     threads: int
     versions: dict[str, str]
+    tf32: TF32 | None = None
+    """None on other devices, and in results that did not record it."""
 
 
 class Predictions(Record):

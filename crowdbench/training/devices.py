@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from crowdbench.base.errors import InputError
-from crowdbench.protocol.records import Environment
+from crowdbench.protocol.records import TF32, Environment
 
 
 def available_devices() -> list[str]:
@@ -52,6 +52,17 @@ def _hardware(device: torch.device) -> str:
     )
 
 
+def _tf32(device: torch.device) -> TF32:
+    if torch.cuda.get_device_capability(device) < (8, 0) or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+        return TF32(matrix_products=False, convolutions=False)
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    if not hasattr(cudnn, "conv"):  # Older torch has only these flags, and newer may refuse to read them.
+        return TF32(matrix_products=matmul.allow_tf32, convolutions=cudnn.allow_tf32)
+    return TF32(
+        matrix_products=matmul.fp32_precision == "tf32", convolutions=cudnn.conv.fp32_precision == "tf32"
+    )
+
+
 @cache
 def library_versions() -> dict[str, str]:
     return {name: version(name) for name in ("crowdbench", "torch", "numpy", "scikit-learn")}
@@ -62,4 +73,5 @@ def describe_environment(device: torch.device) -> Environment:
         hardware=_hardware(device),
         threads=torch.get_num_threads(),
         versions=library_versions() | {"python": platform.python_version()},
+        tf32=_tf32(device) if device.type == "cuda" else None,
     )

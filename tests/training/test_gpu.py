@@ -1,4 +1,4 @@
-"""The GPU path. All but the first test need a CUDA device."""
+"""The GPU path. The marked tests need a CUDA device."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from crowdbench import Execution, Grid, run_grid
 from crowdbench.plugins.registry import method_names
 from crowdbench.training.batches import Inputs
+from crowdbench.training.devices import describe_environment
+from crowdbench.training.randomness import own_randomness
 from support.tiny import random_crowd, start
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -44,6 +46,38 @@ def test_a_step_reads_no_value_back(name):
     assert len(reads.seen) == 1
 
 
+@pytest.mark.parametrize(
+    ("capability", "precision", "override", "expected"),
+    [
+        ((9, 0), "highest", "", (False, True)),
+        ((8, 0), "high", "", (True, True)),
+        ((7, 5), "high", "", (False, False)),
+        ((9, 0), "high", "0", (False, False)),
+    ],
+)
+def test_the_environment_says_where_tf32_was_on(
+    request, monkeypatch, capability, precision, override, expected
+):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "a GPU")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    torch.set_float32_matmul_precision(precision)
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", override)
+    tf32 = describe_environment(torch.device("cuda")).tf32
+    assert (tf32.matrix_products, tf32.convolutions) == expected
+    assert describe_environment(torch.device("cpu")).tf32 is None
+
+
+def test_a_gpu_whose_driver_is_too_old_does_not_stop_work_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda _: pytest.fail("started CUDA"))
+    before = torch.get_rng_state()
+    with own_randomness():
+        torch.rand(1)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 @needs_cuda
 @pytest.mark.parametrize("name", NEVER_WAITING)
 def test_a_step_never_waits_for_the_gpu(name):
@@ -60,9 +94,11 @@ def test_a_step_never_waits_for_the_gpu(name):
 
 @needs_cuda
 @pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize("name", [name for name in method_names() if name != "annot-mix"])
-def test_the_gpu_agrees_with_the_cpu(float64, name, sparse):
-    losses = []
+@pytest.mark.parametrize("name", method_names())
+def test_the_gpu_agrees_with_the_cpu(float64, monkeypatch, name, sparse):
+    # The two devices' generators differ, so mixup's partners are drawn on the CPU for both.
+    losses, randperm = [], torch.randperm
+    monkeypatch.setattr(torch, "randperm", lambda count, device=None: randperm(count).to(device))
     for device in ("cpu", "cuda"):
         training, _ = start(name, random_crowd(), device=device, epochs=6, sparse_updates=sparse)
         losses.append([training.run_epoch(epoch) for epoch in range(3)])
@@ -95,4 +131,5 @@ def test_two_runs_share_a_gpu(tmp_path):
     grid = Grid(methods="crowd-layer,ccc", cases="IND-IV", seeds=1, settings={"train.epochs": 12})
     for result in run_grid(grid, Execution(out=tmp_path, jobs=2, devices=["cuda:0"])):
         assert result.environment.hardware == torch.cuda.get_device_name(0)
+        assert not result.environment.tf32.matrix_products
         assert result.curve["accuracy"][-1] > 0.8
