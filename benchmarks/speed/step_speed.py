@@ -8,7 +8,7 @@ import torch
 from timing import interleave, ratio, simulated_crowd, start, stepper
 
 from crowdbench.plugins.lineup import PAPER_METHODS
-from crowdbench.training.devices import keep_freed_memory
+from crowdbench.run.launch.worker import configure_process
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--methods", default=",".join([*PAPER_METHODS, "ccc-fast"]))
     arguments = parser.parse_args()
-    keep_freed_memory()
+    configure_process(torch.get_num_threads())
 
     # CCC's meta set is a fifth of the items, and must fill a batch.
     items = 5 * (arguments.batch_size + 10)
@@ -41,7 +41,7 @@ def main() -> None:
     seconds = interleave(
         {"bare": bare} | {name: stepper(t, batch) for name, t in trainings.items()}, arguments.rounds
     )
-    print(f"bare step: {statistics.median(seconds['bare']):.3f} s")
+    print(f"bare step: {1000 * statistics.median(seconds['bare']):.1f} ms")
     for name in trainings:
         print(f"{name:12} {ratio(seconds, name, 'bare'):.2f} x")
 
