@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy
 
 from crowdbench import Added, Batch, CrowdMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
@@ -95,7 +95,8 @@ class Learner(nn.Module):
         meta_features = self.meta_features(meta_inputs, logits, logit_gradient)
         pull = -lr * (meta_features @ features.T + 1)
         meta_logits = head(meta_features) + pull @ logit_gradient
-        meta_errors = meta_logits.softmax(dim=1) - one_hot(meta_labels, head.out_features)
+        meta_targets = torch.zeros_like(meta_logits).scatter_(1, meta_labels[:, None], 1)
+        meta_errors = meta_logits.softmax(dim=1) - meta_targets
         per_annotation = loss.mixed_gradient(pull.T @ meta_errors)
 
         # A group's correction is added to each of its annotations' matrices, so its gradient is their sum.
