@@ -1,7 +1,7 @@
 """A fit's method and settings, from the arguments and a grid file."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,32 +43,49 @@ def choose_recipe(
     settings: Mapping[str, Any],
     device: str,
 ) -> Recipe:
+    """The method, or else the grid's only one, or else the baseline, with its settings."""
+    grid = Grid.from_toml(grid) if isinstance(grid, str | Path) else grid
+    named = (Grid().replace(methods=method) if method else grid or Grid(methods=(BASELINE,))).methods
+    methods = find_methods(named)
+    if len(methods) > 1:
+        names = ", ".join(found.name for found in methods)
+        raise InputError(f"A model has one method. Choose one of {names} with --method.")
+    return choose_recipes(examples, methods, grid, preset, settings, device)[0]
+
+
+def choose_recipes(
+    examples: Examples,
+    methods: Sequence[Method],
+    grid: Grid | str | Path | None,
+    preset: str | None,
+    settings: Mapping[str, Any],
+    device: str,
+) -> list[Recipe]:
     """`settings` override the grid's, which override the preset's. No item is held out."""
     grid = Grid.from_toml(grid) if isinstance(grid, str | Path) else grid
     if grid and grid.cross:
         raise InputError(
             f"A model has one value of each setting, and the grid crosses {', '.join(grid.cross)}."
         )
-    named = (Grid().replace(methods=method) if method else grid or Grid(methods=(BASELINE,))).methods
-    methods = find_methods(named)
-    if len(methods) > 1:
-        names = ", ".join(found.name for found in methods)
-        raise InputError(f"A model has one method. Choose one of {names} with --method.")
-    [chosen] = methods
-    if chosen.cls.role == "ceiling" and (examples.gold is None or (examples.gold < 0).any()):
-        raise InputError(
-            f"{chosen.name} needs the true label of every training item, which {examples.name} lacks."
-        )
     given = canonical_settings(dotted(settings), methods)
     warn_of_other_methods(given, methods)
     if given.get("train.holdout"):
         log.warning("train.holdout has no effect: a model is fitted on every labelled item.")
-    inherited = canonical_settings(_grid_settings(grid, examples.name, chosen.name), methods) if grid else {}
-    warn_of_own_settings(given := not_overridden(inherited, given) | given, chosen)
     preset = choose_preset(preset or (grid.preset if grid else None), [device])
-    resolved, changed = resolve(preset, examples.name, examples, chosen, given | {"train.holdout": 0.0})
-    changed.pop("train.holdout", None)
-    return Recipe(chosen, preset, resolved, changed)
+    recipes = []
+    for method in methods:
+        if method.cls.role == "ceiling" and (examples.gold is None or (examples.gold < 0).any()):
+            raise InputError(
+                f"{method.name} needs the true label of every training item, which {examples.name} lacks."
+            )
+        inherited = (
+            canonical_settings(_grid_settings(grid, examples.name, method.name), methods) if grid else {}
+        )
+        warn_of_own_settings(own := not_overridden(inherited, given) | given, method)
+        resolved, changed = resolve(preset, examples.name, examples, method, own | {"train.holdout": 0.0})
+        changed.pop("train.holdout", None)
+        recipes.append(Recipe(method, preset, resolved, changed))
+    return recipes
 
 
 def _grid_settings(grid: Grid, dataset: str, method: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def corrected_beliefs(
     """
     classes = annotations.num_classes
     gold = np.full(annotations.num_items, -1) if gold is None else gold
-    beliefs: Floats = _likelihood(annotations, gold) * ((1 - DOUBT) * predicted + DOUBT / classes)
+    beliefs: Floats = vote_likelihood(annotations, gold) * ((1 - DOUBT) * predicted + DOUBT / classes)
     known = gold >= 0
     beliefs[known] = gold[known, None] == np.arange(classes)
     beliefs /= beliefs.sum(axis=1, keepdims=True)
@@ -37,7 +37,7 @@ def corrected_beliefs(
     return beliefs
 
 
-def _likelihood(annotations: Annotations, gold: Ints) -> Floats:
+def vote_likelihood(annotations: Annotations, gold: Ints | None) -> Floats:
     """(items, classes) the probability of an item's votes under each class, up to a factor per item."""
     if annotations.num_annotators * annotations.num_classes**2 > MAX_CONFUSION_CELLS:
         # All annotators are then taken to be alike, knowing half of their answers and guessing the rest.

@@ -1,8 +1,11 @@
 """A scikit-learn classifier that learns from crowd labels."""
 
+import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from numbers import Integral
+from dataclasses import replace
+from functools import cached_property, partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -10,17 +13,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from crowdbench.base.errors import InputError
 from crowdbench.classifier.arrays import as_votes, from_arrays
+from crowdbench.classifier.auto import FOLDS, fit_auto, is_auto, short_list
+from crowdbench.classifier.calibration import calibrate
 from crowdbench.classifier.choosing import choose_recipe
+from crowdbench.classifier.corrected import corrected_beliefs
 from crowdbench.classifier.examples import Examples
-from crowdbench.classifier.fitting import fit_model
+from crowdbench.classifier.fitting import fit_model, set_up
+from crowdbench.classifier.folds import predict_folds
 from crowdbench.classifier.new_inputs import read_new_inputs
+from crowdbench.classifier.recoding import refuse_recoded
+from crowdbench.classifier.scores import score_table
 from crowdbench.crowd.annotations import Floats
 from crowdbench.model.storage import load_model, save_model
-from crowdbench.model.trained import TrainedModel
+from crowdbench.model.trained import Description, TrainedModel
 from crowdbench.own.dataset import FileDataset
 from crowdbench.own.rows import RowIds
 from crowdbench.readers import match_classes
@@ -28,6 +37,9 @@ from crowdbench.readers.options import TableOptions
 from crowdbench.readers.table.cells import cell_text
 from crowdbench.run.plan.grid import Grid
 from crowdbench.training.devices import available_devices, check_device
+from crowdbench.training.randomness import own_randomness
+
+log = logging.getLogger(__name__)
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,19 +47,31 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         method: a registered name, `path.py:Class` or a class. Unset, the grid's only method, or `major-vote`.
+            `auto` chooses among the leaderboard's best by cross-validation.
+        folds: cross-validate over this many folds first, to score the model and calibrate its confidence.
+            Unset, only `auto` does, over 3.
+        time_limit: the seconds that `auto` may train for. It leaves out the methods that would not fit.
         epochs, backbone: short for the settings `train.epochs` and `train.backbone`.
         settings: by dotted name, as `--set` takes them.
         grid: a `Grid` or its file, such as `tune` writes. The other arguments override it.
-        preset: `cpu`, `paper` or a suite's name; unset, the grid's, or `paper` on a CUDA GPU.
+        preset: `cpu`, `paper` or a suite's name; unset, the grid's, or `paper` on a CUDA GPU. `auto` takes
+            the suite's unless it has a grid.
         text_columns, category_columns: such columns of a DataFrame `X`, where their values do not show it.
         missing_label: what stands for no label in `y`, besides NaN, None and empty text.
         device: such as `cpu` or `cuda:1`; unset, a GPU if there is one.
-        random_state: the seed. The global generators are left as they were.
+        random_state: the seed, which leaves the global generators as they were. None, or a `RandomState`,
+            draws one for each fit.
 
     Attributes:
         classes_: the sorted classes, in the order of `predict_proba`'s columns. Those from files are text.
         corrected_labels_: `item`, `label` and `confidence` of each training item, from the model and the
             votes together. It is not saved.
+        method_: the name of the method that was trained.
+        temperature_: what calibration divides the log-probabilities by; 1 without it.
+        scores_: the out-of-fold scores, or None. It has a row for the crowd labels, their majority votes and any
+            true labels, and the columns `count`, `score`, `commonest_class` and `recall_CLASS`. It is not saved.
+        candidates_, reason_: each method's `agreement` and `outcome`, and why `auto` chose as it did; None
+            for any other method. They are not saved.
         n_features_in_, feature_names_in_: as in scikit-learn, where the inputs have them.
     """
 
@@ -55,6 +79,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         method: str | type | None = None,
         *,
+        folds: int | None = None,
+        time_limit: float | None = None,
         epochs: int | None = None,
         backbone: str | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -64,9 +90,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         category_columns: Sequence[str] | None = None,
         missing_label: int | str | None = -1,
         device: str | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.method = method
+        self.folds = folds
+        self.time_limit = time_limit
         self.epochs = epochs
         self.backbone = backbone
         self.settings = settings
@@ -78,16 +106,18 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, crowd: Any = None) -> Self:
         """Train on a `FileDataset`, or on inputs `X` and crowd labels `y`.
 
         `X` is (items, features), a DataFrame that may also hold categories and texts, a list of texts, or
-        uint8 images (items, channels, height, width). `y` is (items,
-        annotators), or a DataFrame with the columns `annotator`, `label`, and either `item` (values of
-        the index of `X`) or `row` (places in `X`).
+        uint8 images (items, channels, height, width). `y` is (items, annotators), or a DataFrame with the
+        columns `annotator`, `label`, and either `item` (values of the index of `X`) or `row` (places in `X`).
+        `crowd` takes the place of `y`, which is then ignored. It is for those of scikit-learn's tools that
+        read `y` as one label an item.
         """
-        if not isinstance(self.random_state, Integral):
-            raise InputError(f"random_state must be a whole number, not {self.random_state!r}.")
+        self._check_numbers()
+        refuse_recoded(y if crowd is None else None)
+        y = y if crowd is None else crowd
         if isinstance(X, FileDataset) and y is not None:
             raise InputError("A FileDataset holds its labels, so fit takes no y with it.")
         if isinstance(X, FileDataset) and (self.text_columns or self.category_columns):
@@ -103,12 +133,31 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         # Searches hand over NumPy's numbers.
         settings = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
-        recipe = choose_recipe(examples, self.method, self.grid, self.preset, settings, self._device())
-        model, correct = fit_model(recipe, examples, int(self.random_state), self._device())
+        seed, device = self._seed(), self._device()
+        if auto := is_auto(self.method):
+            recipes = short_list(examples, self.grid, self.preset, settings, device)
+        else:
+            recipes = [choose_recipe(examples, self.method, self.grid, self.preset, settings, device)]
+        # Held throughout, so that waiting for another thread's fit does not count against the time limit.
+        with own_randomness():
+            bench = set_up(examples, recipes, seed, device)
+            choice = fit_auto(recipes, bench, self.folds or FOLDS, self.time_limit) if auto else None
+            if choice:
+                model, held_out = choice.model, choice.predicted
+            else:
+                held_out = predict_folds(recipes[0], bench, self.folds) if self.folds else None
+                model = fit_model(recipes[0], bench)
+        votes, gold, classes = bench.crowd(recipes[0]), examples.gold, examples.classes
+        if held_out is not None:
+            calibrate(model, held_out, votes, gold)
         self._adopt(model)
+        self.scores_ = None if held_out is None else score_table(held_out, votes, gold, classes)
+        self.candidates_: pd.DataFrame | None = choice.candidates if choice else None
+        self.reason_: str | None = choice.reason if choice else None
         self._item_ids: Sequence[Any] = examples.item_ids
-        self._correct: Callable[[], Floats] = correct
-        vars(self).pop("corrected_labels_", None)
+        seen = model.predict_prepared(bench.data.train_inputs, device)
+        self._correct: Callable[[], Floats] = partial(corrected_beliefs, votes, seen, gold, classes)
+        self.__dict__.pop("corrected_labels_", None)
         return self
 
     @cached_property
@@ -191,11 +240,38 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from release 0.1 lacks the later arguments, and the later fields of a description."""
+        super().__setstate__(vars(CrowdClassifier()) | state)
+        if "_model" in state and "method_" not in state:
+            about = json.dumps(self._model.description, default=vars)
+            self._adopt(replace(self._model, description=Description.model_validate_json(about)))
+
+    def _check_numbers(self) -> None:
+        if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
+            raise InputError(f"folds must be a whole number from 2, not {self.folds!r}.")
+        if self.time_limit is None:
+            return
+        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
+            raise InputError(f"The time limit must be a number of seconds above 0, not {self.time_limit!r}.")
+        if not is_auto(self.method):
+            log.warning("The time limit has no effect: it applies to the method auto alone.")
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return int(check_random_state(self.random_state).randint(2**31 - 1))
+        if not isinstance(self.random_state, Integral):
+            raise InputError(
+                f"random_state must be a whole number, a RandomState or None, not {self.random_state!r}."
+            )
+        return int(self.random_state)
+
     def _device(self) -> str:
         return available_devices()[0] if self.device is None else check_device(str(self.device))
 
     def _adopt(self, model: TrainedModel) -> None:
         self._model, columns = model, model.description.columns
+        self.method_, self.temperature_ = model.description.method, model.description.temperature
         # scikit-learn's metrics take the columns of probabilities to be in NumPy's order of the classes.
         self.classes_, self._order = np.unique(np.array(model.description.classes), return_index=True)
         for name in ("n_features_in_", "feature_names_in_"):

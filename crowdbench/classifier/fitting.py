@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
 
 import torch
 from rich.console import Console
@@ -11,9 +11,8 @@ from rich.progress import track
 from crowdbench.base.errors import InputError
 from crowdbench.base.wording import counted
 from crowdbench.classifier.choosing import Recipe
-from crowdbench.classifier.corrected import corrected_beliefs
 from crowdbench.classifier.examples import Examples
-from crowdbench.crowd.annotations import Floats
+from crowdbench.crowd.annotations import Annotations
 from crowdbench.inputs.prepare import Prepared, prepare_in_memory
 from crowdbench.model.capture import capture_model
 from crowdbench.model.trained import TrainedModel
@@ -25,10 +24,29 @@ from crowdbench.training.randomness import own_randomness
 log = logging.getLogger(__name__)
 
 
-def prepare_examples(
-    examples: Examples, recipes: Sequence[Recipe], device: str
-) -> tuple[Prepared, tuple[int, ...]]:
-    """The data for recipes that share their inputs and backbone, and the shape of one item as it is read."""
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """The examples made ready once, for all the folds and methods of a fit."""
+
+    examples: Examples
+    data: Prepared
+    raw_shape: tuple[int, ...]
+    """Of one item as it is read."""
+    seed: int
+    device: str
+
+    def ready(self, recipe: Recipe, fold: tuple[int, int] | None = None) -> Ready:
+        """The folds depend on the seed, and not on the method."""
+        split = draw_split(self.data, recipe.settings.crowd, self.seed, fold=fold)
+        return Ready(self.data, split, torch.device(self.device))
+
+    def crowd(self, recipe: Recipe) -> Annotations:
+        """The labels that are trained on, which a setting may have thinned."""
+        return self.ready(recipe).split.annotations
+
+
+def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str) -> Bench:
+    """For recipes that share their inputs and their backbone."""
     if len(examples.classes) < 2:
         raise InputError("The labels have one class only, so there is nothing to learn.")
     settings = recipes[0].settings
@@ -37,54 +55,48 @@ def prepare_examples(
         dataset = examples.read(settings.data, unlabelled)
         flat = settings.train.backbone == "mlp"
         data = prepare_in_memory(dataset, settings.data, flat=flat, device=device, unlabelled=unlabelled)
-    return data, dataset.train_inputs.shape[1:]
+    return Bench(examples, data, dataset.train_inputs.shape[1:], seed, device)
 
 
-@torch.enable_grad()
-def train(recipe: Recipe, ready: Ready, seed: int, title: str) -> Training:
+def train(
+    recipe: Recipe, ready: Ready, seed: int, title: str, on_epoch: Callable[[], None] = lambda: None
+) -> Training:
     """The method after its last epoch. It seeds the global generators, so call it within `own_randomness`."""
-    settings = recipe.settings
-    training = ready.start(recipe.method.cls, settings.config, settings.training, seed)
-    console = Console(stderr=True)
+    settings, console = recipe.settings.training, Console(stderr=True)
     live = console.is_terminal and log.isEnabledFor(logging.INFO)
-    for epoch in track(
-        range(settings.training.epochs), title, console=console, transient=True, disable=not live
-    ):
-        training.run_epoch(epoch)
+    with torch.enable_grad():
+        training = ready.start(recipe.method.cls, recipe.settings.config, settings, seed)
+        for epoch in track(range(settings.epochs), title, console=console, transient=True, disable=not live):
+            for _ in training.run_stages():
+                on_epoch()
+            on_epoch()
+            training.run_epoch(epoch)
     return training
 
 
-def fit_model(
-    recipe: Recipe, examples: Examples, seed: int, device: str
-) -> tuple[TrainedModel, Callable[[], Floats]]:
-    """The model, and a function that gives (items, classes) the corrected beliefs about the examples."""
-    method, settings, epochs = recipe.method, recipe.settings, recipe.settings.training.epochs
-    data, raw_shape = prepare_examples(examples, [recipe], device)
-    ready = Ready(data, draw_split(data, settings.crowd, seed), torch.device(device))
-    items = len(ready.split.train_items)
+def fit_model(recipe: Recipe, bench: Bench) -> TrainedModel:
+    """Train on every labelled item."""
+    method, settings, data, ready = recipe.method, recipe.settings, bench.data, bench.ready(recipe)
+    items, epochs = len(ready.split.train_items), settings.training.epochs
     log.info(f"Fitting {method.name} on {counted(items, 'item')} for {counted(epochs, 'epoch')}.")
     with own_randomness():
-        training = train(recipe, ready, seed, method.name)
         model = capture_model(
-            training,
+            train(recipe, ready, bench.seed, method.name),
             method,
             data,
             config=settings.config,
             data=settings.data,
             preset=recipe.preset,
             changed=recipe.changed,
-            classes=examples.classes,
-            columns=examples.columns,
-            raw_shape=raw_shape,
+            classes=bench.examples.classes,
+            columns=bench.examples.columns,
+            raw_shape=bench.raw_shape,
         )
 
     if data.test_inputs is not None:
-        right = model.predict_prepared(data.test_inputs, device).argmax(axis=1) == data.test_labels
+        right = model.predict_prepared(data.test_inputs, bench.device).argmax(axis=1) == data.test_labels
         log.info(
             f"It is right on {right.sum():,} of the {counted(len(right), 'item')} with a true label and no "
             f"crowd labels ({right.mean():.2%})."
         )
-    predicted = model.predict_prepared(data.train_inputs, device)
-    return model, partial(
-        corrected_beliefs, ready.split.annotations, predicted, examples.gold, examples.classes
-    )
+    return model

@@ -18,7 +18,15 @@ def command(
     ] = None,
     *,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A name or path.py:Class; major-vote by default.")
+        str | None, typer.Option(metavar="NAME", help="auto, a name or path.py:Class; major-vote by default.")
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long auto may train for; no limit by default."),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Cross-validate, to score and calibrate the model. auto takes 3."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write.")] = Path(
         "model.safetensors"
@@ -27,7 +35,8 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Also write corrected training labels, as CSV.")
     ] = None,
     preset: Annotated[
-        str | None, typer.Option(help="cpu, paper or a suite's name; paper by default on a CUDA GPU.")
+        str | None,
+        typer.Option(help="cpu, paper or a suite's name; paper by default on a CUDA GPU, real-1 for auto."),
     ] = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="Short for --set train.epochs=N.")] = None,
     backbone: Annotated[
@@ -41,7 +50,8 @@ def command(
     device: Device = None,
     files: FileOptions,
 ) -> None:
-    """Train one method on all of your labelled items, and save the model."""
+    """Train a method, or the one that auto chooses, on all of your labelled items, and save the model."""
+    from crowdbench.base.files import is_stream
     from crowdbench.base.outputs import check_output
 
     reads = [grid, *files.paths(), method and method.rpartition(":")[0]]
@@ -51,6 +61,7 @@ def command(
     if (source := files.source()) is None:
         raise InputError("fit needs your data: --annotations FILE and --inputs PATH.")
 
+    from crowdbench.classifier.display import print_fit
     from crowdbench.classifier.estimator import CrowdClassifier
     from crowdbench.labels.spreadsheet import write_csv
     from crowdbench.model.storage import check_target
@@ -59,6 +70,8 @@ def command(
     check_target("--out", out)  # before the training, so that it is not lost
     model = CrowdClassifier(
         method,
+        folds=folds,
+        time_limit=time_limit,
         epochs=epochs,
         backbone=backbone,
         settings=chosen,
@@ -74,6 +87,12 @@ def command(
         log.error(f"Training failed, and no model was written: {error}.{hint}")
         raise typer.Exit(1) from None
     model.save(out)
+    # An output may be going to standard output itself.
+    print_fit(model, stderr=any(path and is_stream(path) for path in (out, corrected)))
+    if method is None and grid is None:
+        log.info("--method auto usually trains a better model: it chooses among the leaderboard's best.")
+    if folds is None and model.candidates_ is None:
+        log.info("--folds 5 would score the model and calibrate its confidence.")
     log.info(f"Wrote {out}. Next: crowdbench predict {out} --inputs PATH")
     if corrected:
         write_csv(model.corrected_labels_, corrected)

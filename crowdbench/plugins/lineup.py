@@ -1,4 +1,4 @@
-"""Which methods are the paper's, the baseline and the focus. The package of built-in methods declares it."""
+"""Which methods are the paper's, the baseline, the focus and `auto`'s. The built-in methods' package says."""
 
 from importlib.metadata import distribution
 
@@ -7,4 +7,5 @@ _declared = distribution("crowdbench").entry_points.select(group="crowdbench.lin
 PAPER_METHODS: tuple[str, ...] = _declared.PAPER
 BASELINE: str = _declared.BASELINE
 FOCUS: str = _declared.FOCUS
+SHORT_LIST: tuple[str, ...] = _declared.SHORT_LIST
 METHOD_CITATIONS: dict[str, str] = _declared.CITATIONS

@@ -8,6 +8,9 @@ BASELINE = "major-vote"
 """What costs, gains and Elo are measured from, and what `fit` trains unless told otherwise."""
 FOCUS = "ccc"
 """Whose margin a table shows unless told otherwise."""
+SHORT_LIST = ("ccc", "coin-net", "geo-crowd-net-f")
+"""What `fit --method auto` tries besides the baseline: the first three of the leaderboard's default track, in
+its order, passing over any method that cites the same paper as a better one."""
 CITATIONS = {
     "agg-net": citations.AGG_NET,
     "annot-mix": citations.ANNOT_MIX,
