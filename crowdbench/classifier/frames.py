@@ -13,8 +13,9 @@ from crowdbench.base.wording import listed
 from crowdbench.own.categories import Categories
 from crowdbench.own.features import Columns, Features, as_words
 from crowdbench.own.lines import COLUMN
-from crowdbench.own.numbers import is_text
+from crowdbench.own.numbers import text_columns
 from crowdbench.own.words import CATEGORY, CONSTANT, TEXT, use_of
+from crowdbench.readers import TextTable
 from crowdbench.readers.table.cells import column_text
 from crowdbench.readers.values import SPACES, Texts
 
@@ -65,7 +66,9 @@ def frame_columns(frame: pd.DataFrame, texts: Sequence[Any], categories: Sequenc
     for name, (title, column) in zip(columns.names, frame.items(), strict=True):
         if title in texts or title in categories:
             uses[name] = TEXT if title in texts else CATEGORY
-        elif column.dtype.kind in "OU" and is_text(cells := _cells(column)):
+        elif column.dtype.kind in "OU" and text_columns(
+            TextTable("X", (cells := _cells(column)).to_frame(), True)
+        ):
             use = use_of(name, cells)
             if use == CONSTANT or (use != TEXT and isinstance(column.dtype, pd.CategoricalDtype)):
                 use = CATEGORY

@@ -23,7 +23,7 @@ def find_leaks(
     leaks = {}
     known = np.flatnonzero(truth >= 0)
     ids = np.array([float(text) if text.isdecimal() else np.nan for text in features.ids])
-    for name, column in zip(features.columns.numeric, features.values.T, strict=True):
+    for name, column in zip(features.columns.numeric, np.ascontiguousarray(features.values.T), strict=True):
         filled = column[~np.isnan(column)]
         if np.isnan(column[rows]).all():
             leaks[name] = "empty for every annotated item"
@@ -57,8 +57,10 @@ def find_leaks(
 def _recodes(values: NDArray[Any], labels: Ints) -> bool:
     filled = ~np.isnan(values)
     values, labels = values[filled], labels[filled]
-    pairs = len(np.unique(np.stack([values, labels]), axis=1).T)
-    return len(values) >= FEWEST_ITEMS and 1 < pairs == len(np.unique(values)) == len(np.unique(labels))
+    if len(values) < FEWEST_ITEMS:
+        return False
+    distinct, codes = np.unique(values, return_inverse=True)
+    return 1 < len(distinct) == len(np.unique(labels)) == len(np.unique(labels * len(distinct) + codes))
 
 
 def answers_like_an_annotator(
@@ -77,7 +79,8 @@ def answers_like_an_annotator(
         return False
     chance = (np.bincount(given, minlength=votes.num_classes) / len(given))[answers].mean()
     beyond_chance = chance + max(0.3, 3 / np.sqrt(len(given))) * (1 - chance)
-    return bool(chance < 1 and (given == answers).mean() >= max(_mutual_agreement(votes), beyond_chance))
+    agreement = (given == answers).mean()
+    return bool(chance < 1 and agreement >= beyond_chance and agreement >= _mutual_agreement(votes))
 
 
 def _mutual_agreement(votes: Annotations) -> float:

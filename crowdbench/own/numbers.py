@@ -1,18 +1,23 @@
-"""Columns of text as numbers, however the file marks decimals and thousands."""
+"""Columns of text as numbers, however the file marks decimals and thousands.
+
+A table may have thousands of columns, so each step takes all of them at once, and patterns are tried on the
+cells' few shapes.
+"""
 
 import logging
 import re
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdbench.base.errors import InputError
 from crowdbench.base.wording import listed
 from crowdbench.crowd.annotations import Floats
 from crowdbench.readers import TextTable
-from crowdbench.readers.table.cells import first_line
+from crowdbench.readers.table.cells import TEXT, first_line, translate
 from crowdbench.readers.values import MISSING, Texts
 
 log = logging.getLogger(__name__)
@@ -34,13 +39,24 @@ def looks_numeric(cell: str) -> bool:
     return cell.lower() in ("", *MISSING) or bool(re.fullmatch(_ROUGH, cell))
 
 
-def is_text(cells: Texts) -> bool:
-    """A column with a few stray words is not: those are mistakes, which `read_numbers` points out."""
-    if _as_written(cells) is not None:
-        return False
-    text = _tidy(cells)
-    text = text[text != "nan"]
-    return bool(text.str.fullmatch("[+-]?[0-9.,'’ \u00a0\u202f]+(e[+-]?[0-9]+)?").sum() < len(text) / 2)
+def text_columns(table: TextTable) -> set[str]:
+    """A column with a few stray words is not among them: those are mistakes, which `read_numbers` points out."""
+    shapes, codes = table.shapes
+    tidy = _tidy(shapes)
+    plain = _flags(tidy.str.fullmatch(_FORMS["."]) & (tidy == shapes.str.lower()) & ~tidy.str.contains(","))
+    doubtful = np.flatnonzero(~plain[codes].all(axis=1))
+    numeric, given = (
+        _flags(marked)[codes[doubtful]].sum(axis=1)
+        for marked in (tidy.str.fullmatch("[+-]?[0-9.,'’ \u00a0\u202f]+(e[+-]?[0-9]+)?"), tidy != "nan")
+    )
+    return {table.columns[place] for place in doubtful[numeric < given / 2]}
+
+
+def measured_columns(table: TextTable) -> set[str]:
+    """Those in which a number has a fraction."""
+    shapes, codes = table.shapes
+    fraction = _flags(shapes.str.fullmatch(r"[+-]?[0-9]*[.,][0-9]*[1-9][0-9]*(e.*)?"))
+    return {table.columns[place] for place in np.flatnonzero(fraction[codes].any(axis=1))}
 
 
 def read_numbers(table: TextTable, columns: Sequence[str]) -> Floats:
@@ -48,49 +64,49 @@ def read_numbers(table: TextTable, columns: Sequence[str]) -> Floats:
 
     A column shows its own decimal mark, unless all its cells are like `1.234` or `1,234`.
     """
+    shapes, codes = table.shapes
+    tidy = _tidy(shapes)
+    fits = {mark: _flags(tidy.str.fullmatch(form))[codes].all(axis=1) for mark, form in _FORMS.items()}
+    in_file = {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
+    marked = _flags(tidy.str.contains("[.,]"))
+    places = table.cells.columns.get_indexer(pd.Index(columns))
+    marks = np.where(fits["."][places], ".", ",")
+    for at in np.flatnonzero((fits["."] == fits[","])[places]):
+        place, column = places[at], columns[at]
+        if not fits["."][place]:
+            raise _no_number(table, column, _tidy(table.cells[column]))
+        if (lines := marked[codes[place]]).any():
+            marks[at] = _settle(table, column, table.cells.index[lines.argmax()], in_file)
 
-    @cache
-    def marks_in_file() -> set[str]:
-        fitting = (_marks(_tidy(table.cells[column])) for column in table.columns)
-        return {marks[0] for marks in fitting if len(marks) == 1}
-
+    gaps = _flags(tidy == "nan")
+    untidy = _flags(tidy != shapes) & ~gaps
     values = np.empty((len(table.cells), len(columns)))
-    for place, column in enumerate(columns):
-        cells = table.cells[column]
-        plain = _as_written(cells)
-        # Most columns have no point, or show at once that it is a decimal one, and need no more work.
-        if plain is not None and (
-            _marks(cells.head(20)) == ["."] or not cells.str.contains(".", regex=False).any()
-        ):
-            values[:, place] = plain
+    for mark, other in _OTHER.items():
+        if not len(own := places[marks == mark]):
             continue
-        text = _tidy(cells)
-        if not (marks := _marks(text)):
-            raise _no_number(table, column, text)
-        mark = marks[0]
-        if len(marks) > 1 and (marked := text.str.contains("[.,]")).any():
-            mark = _settle(table, column, first_line(marked), marks_in_file())
-        text = text.str.replace(_OTHER[mark], "", regex=False).str.replace(",", ".", regex=False)
-        values[:, place] = pa.array(text).cast(pa.float64())
+        cells, kinds = table.stack_of(own), codes[own].ravel()
+        if (odd := untidy[kinds]).any():
+            mended = _tidy(pd.Series(cells.filter(odd), dtype=TEXT))
+            cells = pc.replace_with_mask(cells, odd, pa.chunked_array(mended).combine_chunks())
+        if (absent := gaps[kinds]).any():
+            cells = pc.if_else(absent, None, cells)
+        if _flags(tidy.str.contains(other, regex=False))[kinds].any():
+            cells = pc.replace_substring(cells, other, "")
+        if mark == ",":
+            cells = translate(cells, b",", b".")
+        values[:, marks == mark] = np.asarray(cells.cast(pa.float64())).reshape(len(own), -1).T
     return values
 
 
-def _as_written(cells: Texts) -> Floats | None:
-    try:
-        return np.asarray(pa.array(cells).cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return None
+def _flags(marked: "pd.Series[bool]") -> np.ndarray:
+    return marked.to_numpy(dtype=bool)
 
 
 def _tidy(cells: Texts) -> Texts:
-    text = cells.str.lower()
+    # Programs built on Windows print NaN as -nan(ind).
+    text = cells.str.lower().str.replace(r"^([+-]?nan)\(\w*\)$", r"\1", regex=True)
     text = text.mask(text.isin(["", *MISSING]), "nan").replace({"true": "1", "false": "0"})
     return text.str.replace("−", "-").str.replace("[ '’\u00a0\u202f]([0-9]{3})", r"\1", regex=True)
-
-
-def _marks(text: Texts) -> list[str]:
-    """The decimal marks under which every cell is a number."""
-    return [mark for mark, form in _FORMS.items() if text.str.fullmatch(form).all()]
 
 
 def _settle(table: TextTable, column: str, line: int, elsewhere: set[str]) -> str:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from crowdbench.base.errors import InputError
 from crowdbench.base.files import read_array
 from crowdbench.base.wording import counted, listed
 from crowdbench.own.lines import text_lines
-from crowdbench.own.numbers import is_text, looks_numeric, read_numbers
+from crowdbench.own.numbers import looks_numeric, measured_columns, read_numbers, text_columns
 from crowdbench.own.rows import read_ids
 from crowdbench.own.words import TEXT, count_conflicts, is_sentence, use_of
 from crowdbench.readers import Source, TextTable, clean_ids, names
@@ -52,7 +53,11 @@ class Sheet:
         return [str(place + 1) for place in range(self.shape[1])]
 
     def is_text(self, column: str) -> bool:
-        return isinstance(self.content, TextTable) and is_text(self.content.cells[column])
+        return column in self._text_columns
+
+    @cached_property
+    def _text_columns(self) -> set[str]:
+        return text_columns(self.content) if isinstance(self.content, TextTable) else set()
 
     def use_of_words(self, column: str) -> str:
         """As `use_of`, where an item that has several rows counts once."""
@@ -175,16 +180,16 @@ def _counts(cells: list[str], starts: tuple[int, ...] = (0, 1)) -> bool:
 
 
 def _find_ids(table: TextTable, known: set[str], usual: str | None, features: Collection[str]) -> str | None:
-    cells = table.cells
+    cells, features = table.cells, set(features)
     free = [column for column in table.columns if column not in features or not table.has_header]
     if usual in free and table.has_header:
         return usual
     by_name = sorted(filter(is_id_name, free), key=lambda column: names.bare(column) not in names.ITEM)
+    measured = measured_columns(table)
 
     def could_be_ids(column: str) -> bool:
         """Distinct, and no measurements."""
-        values = cells[column]
-        return values.is_unique and not values.str.fullmatch(r"[+-]?[0-9]*[.,][0-9]*[1-9][0-9]*(e.*)?").any()
+        return column not in measured and table.is_unique(column)
 
     def shared(column: str) -> int:
         values = cells[column].drop_duplicates()
@@ -203,7 +208,7 @@ def _find_ids(table: TextTable, known: set[str], usual: str | None, features: Co
         """Texts name their items only where the labels use them so, and a person with several rows never does."""
         if column not in possible or (names.bare(column) in names.ANNOTATOR and not cells[column].is_unique):
             return False
-        return not (is_text(cells[column]) and use_of(column, cells[column]) == TEXT)
+        return not (column in text_columns(table) and use_of(column, cells[column]) == TEXT)
 
     found = fitting or [*filter(spare_id, by_name)] or [*filter(is_row_counter, possible)]
     if not found and spare_id(table.columns[0]):

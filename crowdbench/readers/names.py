@@ -112,6 +112,7 @@ def count_known(cells: list[str]) -> int:
         {
             fold(cell)
             for cell in set(cells)
+            if cell.lower() != cell.upper()  # spares the many numbers of a wide table
             if fold(cell) in KNOWN or re.match(r"\s*((Input|Answer)\.|(INPUT|OUTPUT|ASSIGNMENT):)", cell)
         }
     )

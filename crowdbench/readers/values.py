@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -70,6 +71,7 @@ def _tidy_label(text: str) -> str:
     return str(int(value)) if value == int(value) else number
 
 
+@lru_cache(2**12)
 def label_key(text: str) -> str:
     """Equal for spellings of one label: `CAT ` and `cat`, `2.0` and `2`."""
     return _tidy_label(text).casefold()

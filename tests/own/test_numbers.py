@@ -124,3 +124,15 @@ def test_predictions_do_not_depend_on_thousands_points(cli, tmp_path):
         table.to_excel(book, sheet_name="New", index=False)
     for sheet in ("New", "inputs=New"):
         assert cli("predict", model, "--inputs", tmp_path / "new.xlsx", "--sheet", sheet).out == plain.out
+
+
+def test_columns_that_are_read_together_keep_their_own_marks_and_order():
+    cells = {
+        "a": ["1,5", "NA"],
+        "b": ["2.5", "1,234.5"],
+        "word": ["x", "y"],
+        "c": ["−3", "true"],
+        "d": ["", "0,25"],
+    }
+    found = read_numbers(read_table(pd.DataFrame(cells)), ["d", "b", "a", "c"])
+    np.testing.assert_array_equal(found, [[np.nan, 2.5, 1.5, -3], [0.25, 1234.5, np.nan, 1]])

@@ -1,8 +1,14 @@
 """The layer that feature tables share with label files."""
 
+import csv
+import io
+
 import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from crowdbench.readers import clean_ids, match_classes, read_table
+from crowdbench.readers.table.delimited import read_delimited
 
 
 def test_a_first_row_of_measurements_is_no_header(tmp_path):
@@ -20,3 +26,14 @@ def test_labels_match_classes_in_any_spelling():
     labels, names = match_classes(["CAT", "2.0", "", "bird"], ("2", "cat"))
     assert (list(labels), names) == ([1, 0, -1, 2], ("2", "cat", "bird"))
     assert list(match_classes(["a", "A"], ("A", "a"))[0]) == [1, 0]
+
+
+@given(st.lists(st.sampled_from(["a", "é", " ", ",", ",", "\n", "\n", "\r", "\r\n", "\x85"])).map("".join))
+@settings(max_examples=200)
+def test_text_without_quotes_is_split_as_the_csv_module_does(text):
+    expected = dict(enumerate(csv.reader(io.StringIO(text, newline="")), start=1))
+    blank = tuple(line for line, row in expected.items() if len(row) < 2 and not "".join(row).strip())
+    found = read_delimited(text.encode(), "file", ",")
+    rows = {line: found.row(place)[: found.widths[place]] for place, line in enumerate(found.lines)}
+    assert found.blank_lines == blank
+    assert rows == {line: row for line, row in expected.items() if line not in blank}

@@ -98,6 +98,13 @@ def strip(texts: pa.Array, name: str) -> pa.Array:
     return stripped
 
 
+def translate(texts: pa.Array, old: bytes, new: bytes) -> pa.Array:
+    """The texts with some ASCII characters in place of others, many times faster than by a search."""
+    valid, offsets, content = texts.buffers()
+    changed = pa.py_buffer(content.to_pybytes().translate(bytes.maketrans(old, new)))
+    return pa.Array.from_buffers(texts.type, len(texts), [valid, offsets, changed], offset=texts.offset)
+
+
 def text_frame(texts: pa.ChunkedArray, width: int, index: "pd.Index[int]") -> pd.DataFrame:
     """The table whose cells these are, column after column."""
     columns = (ArrowStringArray(texts.slice(place * len(index), len(index))) for place in range(width))

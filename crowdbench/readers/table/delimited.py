@@ -8,8 +8,12 @@ from functools import partial
 from itertools import islice
 
 import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdbench.base.errors import InputError
+from crowdbench.readers.limits import check_cells
 from crowdbench.readers.table.cells import RawRows, collect_rows
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -28,6 +32,8 @@ def read_delimited(content: bytes, name: str, separator: str | None) -> RawRows:
         if len(separator) != 1 or separator in '"\r\n':
             raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
         padded = separator == " " or any(f'{separator} "' in line for line in sample)
+        if not (padded or hint or b'"' in content):
+            return _split_unquoted(content, name, separator)
         rows = partial(_rows, content, name, separator, padded)
         try:
             return collect_rows(islice(rows(strict=True), bool(hint), None), name, separator)
@@ -35,6 +41,20 @@ def read_delimited(content: bytes, name: str, separator: str | None) -> RawRows:
             return collect_rows(islice(rows(strict=False), bool(hint), None), name, separator)
     finally:
         csv.field_size_limit(previous_limit)
+
+
+def _split_unquoted(content: bytes, name: str, separator: str) -> RawRows:
+    """As the csv module would, but without making a Python object of each cell."""
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = pc.split_pattern(pa.array([content], pa.large_string()), "\n").flatten()
+    lines = lines.slice(0, len(lines) - (content[-1:] in b"\n"))
+    widths = np.asarray(pc.count_substring(lines, separator)) + 1
+    blank = (widths == 1) & np.asarray(pc.or_(pc.utf8_is_space(lines), pc.equal(lines, "")))
+    check_cells(name, int((~blank).sum()), int(widths.max(initial=0)))
+    rows = pa.concat_arrays([lines.filter(~blank), pa.array([""], lines.type)])
+    numbers = np.arange(1, len(lines) + 1)
+    texts = pc.split_pattern(rows, separator).flatten()
+    return RawRows(texts, numbers[~blank], widths[~blank], separator, tuple(numbers[blank].tolist()))
 
 
 def _lines(content: bytes) -> Iterable[str]:
@@ -46,6 +66,8 @@ def _find_separator(sample: list[str]) -> str:
     offered = [*"\t;,|", *([" "] if all(" " in line.strip() for line in sample) else [])]
     # The library's time grows with the square of a word's length, and a cell may hold an image in Base64.
     text = re.sub(r'([^\s,;|"]{40})[^\s,;|"]+', r"\1", "".join(sample))[:100_000]
+    if not any(separator in text for separator in offered if separator != ","):
+        return ","
     dialect = clevercsv.Detector().detect(text, delimiters=offered)
     return (dialect and dialect.delimiter) or ","
 

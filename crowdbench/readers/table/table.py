@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from crowdbench.base.errors import InputError
 from crowdbench.base.wording import listed
+from crowdbench.crowd.annotations import Ints
 from crowdbench.readers.limits import check_cells
 from crowdbench.readers.names import fold
 from crowdbench.readers.options import Source, TableOptions
@@ -26,6 +27,7 @@ from crowdbench.readers.table.cells import (
     column_text,
     strip,
     text_frame,
+    translate,
 )
 from crowdbench.readers.table.decoding import read_bytes, to_utf8
 from crowdbench.readers.table.delimited import read_delimited
@@ -60,6 +62,20 @@ class TextTable:
             [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
         )
 
+    def stack_of(self, places: Ints) -> pa.Array:
+        """The cells of the columns in these places, column after column."""
+        rows = len(self.cells)
+        runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+        return pa.concat_arrays([self.stacked.slice(run[0] * rows, len(run) * rows) for run in runs])
+
+    @cached_property
+    def shapes(self) -> tuple[Texts, np.ndarray]:
+        """The distinct cells once each digit but 0 is a 1, and (columns, rows) each cell's place among them."""
+        found = translate(self.stacked, b"23456789", b"1" * 8).dictionary_encode()
+        return pd.Series(found.dictionary, dtype=TEXT), np.asarray(found.indices).reshape(
+            self.cells.shape[::-1]
+        )
+
     @cached_property
     def filled(self) -> np.ndarray:
         """(rows, columns) which cells hold text."""
@@ -73,6 +89,11 @@ class TextTable:
     def used_rows(self) -> np.ndarray:
         """(rows,) which hold any text."""
         return np.asarray(self.filled.any(axis=1))
+
+    def is_unique(self, column: str) -> bool:
+        rows = len(self.cells)
+        cells = self.stacked.slice(self.cells.columns.get_loc(column) * rows, rows)
+        return all(len(some.unique()) == len(some) for some in (cells.slice(0, 30), cells))
 
     def where(self, line: object) -> str:
         """`labels.csv, line 7`, for a value of the index."""
