@@ -100,9 +100,8 @@ def _compare(
     recipes: Sequence[Recipe], bench: Bench, folds: int, time_limit: float | None
 ) -> tuple[dict[str, Floats], dict[str, str]]:
     """The out-of-fold predictions of the methods that finished, and what became of the others."""
-    bench.ready(
-        recipes[0], (0, folds)
-    )  # Too many folds are refused here, since they are no method's failure.
+    # This refuses too many folds, which would otherwise pass for each method's failure.
+    bench.ready(recipes[0], (0, folds))
     predicted, lost, budget = {}, {}, _Budget(time_limit, folds)
     for recipe in sorted(recipes, key=lambda recipe: recipe.method.name != BASELINE):
         name = recipe.method.name
@@ -128,11 +127,9 @@ def fit_auto(recipes: Sequence[Recipe], bench: Bench, folds: int, time_limit: fl
     else:
         predicted, lost = _compare(recipes, bench, folds, time_limit)
 
+    unscored = Verdict(BASELINE, "No method could be compared, so it has no score and is not calibrated.")
     while True:
         left = {name: predicted[name] for name in by_name if name not in lost}
-        unscored = Verdict(
-            BASELINE, "No method was cross-validated, so it has no score and is not calibrated."
-        )
         verdict = Judge(left, crowd, bench.examples.gold).verdict() if left else unscored
         try:
             model = fit_model(by_name[verdict.method], bench)

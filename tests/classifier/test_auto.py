@@ -18,9 +18,11 @@ from crowdbench.plugins.lineup import BASELINE, METHOD_CITATIONS, SHORT_LIST
 from crowdbench.protocol.store import reference_results
 from crowdbench.run.plan.planner import find_methods
 from crowdbench.training.loop import Diverged, Training
+from support import texts
 from support.paths import ROOT
 from support.simulated import blobs
 
+encoded = texts.encoded
 X, Y, TRUTH = blobs(60)
 LEADER = SHORT_LIST[0]
 SMALL = {"train.hidden": 8, "train.lr": 0.05, "train.dropout": 0}
@@ -116,6 +118,11 @@ def test_a_method_that_diverges_gives_way(monkeypatch):
     ]
     with pytest.raises(Diverged):
         quick(settings={"train.lr": 1e30, "train.batch_norm": False}).fit(X, Y)
+
+
+def test_texts_are_encoded_once_for_all_folds_and_methods(encoded):
+    model = quick().fit(texts.TEXTS, texts.ANSWERS)
+    assert sorted(encoded) == sorted(texts.TEXTS) and model.score(texts.TEXTS, texts.TRUTH) > 0.9
 
 
 def test_tiny_data_gets_the_baseline():
