@@ -32,6 +32,8 @@ FOLDS = 3
 FEWEST_ITEMS = 20
 LARGE = 1500
 """The suite gives its sets with more items than this its fewest epochs."""
+PACE_EPOCHS = 5
+"""A method's pace is the median time of this many latest epochs, so that one slow epoch does not cut it."""
 FAILURES = (Diverged, BadPrediction, InputError)
 """An `InputError` is a method's refusal of the data, such as of too many annotators."""
 log = logging.getLogger(__name__)
@@ -69,13 +71,15 @@ class _Budget:
         self._end, self._folds, self._reserve = monotonic() + (seconds or math.inf), folds, 0.0
 
     def start(self) -> None:
-        self._started, self._folds_done = monotonic(), 0
+        self._started = monotonic()
+        self._reached: dict[int, float] = {}
 
-    def check(self, folds_done: int) -> None:
-        """Give up as soon as a fold shows that the rest will not fit, which leaves time for a cheaper method."""
-        cost = monotonic() - self._started
-        if folds_done > self._folds_done:
-            cost, self._folds_done = cost * self._folds / folds_done, folds_done
+    def check(self, epochs_left: int) -> None:
+        """Give up as soon as a few epochs show that the rest will not fit, to leave time for a cheaper method."""
+        now = monotonic()
+        self._reached.setdefault(epochs_left, now)
+        paces = np.diff(list(self._reached.values())[-PACE_EPOCHS - 1 :])
+        cost = now - self._started + (epochs_left * np.median(paces) if len(paces) == PACE_EPOCHS else 0)
         if self._started + cost + self._reserve_with(cost) > self._end:
             raise _OutOfTime
 

@@ -59,17 +59,20 @@ def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str
 
 
 def train(
-    recipe: Recipe, ready: Ready, seed: int, title: str, on_epoch: Callable[[], None] = lambda: None
+    recipe: Recipe, ready: Ready, seed: int, title: str, on_epoch: Callable[[int], None] = lambda _: None
 ) -> Training:
-    """The method after its last epoch. It seeds the global generators, so call it within `own_randomness`."""
+    """The method after its last epoch. It seeds the global generators, so call it within `own_randomness`.
+
+    `on_epoch` gets the count of epochs left, before each of them and during any first stages.
+    """
     settings, console = recipe.settings.training, Console(stderr=True)
     live = console.is_terminal and log.isEnabledFor(logging.INFO)
     with torch.enable_grad():
         training = ready.start(recipe.method.cls, recipe.settings.config, settings, seed)
         for epoch in track(range(settings.epochs), title, console=console, transient=True, disable=not live):
             for _ in training.run_stages():
-                on_epoch()
-            on_epoch()
+                on_epoch(settings.epochs - epoch)
+            on_epoch(settings.epochs - epoch)
             training.run_epoch(epoch)
     return training
 

@@ -1,7 +1,6 @@
 """Out-of-fold predictions: each item's come from a model that saw none of its labels."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,17 @@ from crowdbench.training.randomness import own_randomness
 def predict_folds(
     recipe: Recipe, bench: Bench, folds: int, on_epoch: Callable[[int], None] = lambda _: None
 ) -> Floats:
-    """(items, classes) probabilities; NaN for an item without labels. `on_epoch` gets the count of folds done."""
+    """(items, classes) probabilities; NaN for an item without labels. `on_epoch` gets the epochs left in all folds."""
     predicted = np.full((len(bench.data.train_inputs), len(bench.data.class_names)), np.nan)
+
+    def count(left: int) -> None:
+        on_epoch(left + (folds - 1 - fold) * recipe.settings.training.epochs)
+
     for fold in range(folds):
         ready, title = bench.ready(recipe, (fold, folds)), f"{recipe.method.name}, fold {fold + 1} of {folds}"
         held = ready.split.held_items
         with own_randomness():
-            training = train(recipe, ready, bench.seed, title, partial(on_epoch, fold))
+            training = train(recipe, ready, bench.seed, title, count)
             predicted[held] = training.predict(ready.train_inputs, held)
     predicted /= predicted.sum(axis=1, keepdims=True)
     return predicted

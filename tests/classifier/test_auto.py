@@ -88,12 +88,12 @@ def before_each_epoch(monkeypatch, act):
     monkeypatch.setattr(Training, "run_epoch", watched)
 
 
-@pytest.mark.parametrize(("limit", "cut"), [(3500, 1), (900, 3), (100, 4)])
+@pytest.mark.parametrize(("limit", "cut"), [(10_000, 1), (4000, 3), (500, 4)])
 def test_the_limit_covers_the_last_training_and_names_what_it_cut(limit, cut, monkeypatch, caplog):
     spent = []  # An item takes a second, and five for the leader.
     before_each_epoch(monkeypatch, lambda name, items: spent.append(items * (5 if name == LEADER else 1)))
     monkeypatch.setattr(auto, "monotonic", lambda: sum(spent))
-    model = quick(time_limit=limit).fit(X, Y)
+    model = quick(time_limit=limit, epochs=20).fit(X, Y)
     outcomes = model.candidates_["outcome"]
     assert outcomes.index[outcomes == "cut by the time limit"].tolist() == [*SHORT_LIST, BASELINE][:cut]
     assert f"{LEADER} is out of the comparison (cut by the time limit)" in caplog.text
