@@ -24,7 +24,7 @@ def exported_sheet(data: ItemData, wishes: Wishes, *, whole: bool) -> tuple[Shee
     """The columns that describe the items, with the wishes that say which are texts.
 
     Beside the texts these are only the columns that the user names: an export's others are often worked out
-    from the votes, as `agreement` is, and new items will not have them. `whole` takes them all, and then gives
+    from the votes, as `agreement` is, and new items will not have them. `whole` takes the others too, and gives
     None if there is no text.
     """
     table = data.table
@@ -55,14 +55,25 @@ def exported_sheet(data: ItemData, wishes: Wishes, *, whole: bool) -> tuple[Shee
         if column not in (*prose, data.item_column) and table.cells[column].nunique() > 1
         if not sheet.varies(column)
     ]
-    if rest and not whole:
+    taken = [column for column in rest if whole and not _may_follow_from_votes(column)]
+    if taken:
+        log.warning(
+            f"{table.name}: also looked for features in {listed(taken, 30)}. Leave out any that was worked out "
+            "from the labels with --ignore-feature."
+        )
+    if left := [column for column in rest if column not in taken]:
         log.info(
-            f"{table.name}: did not take {listed(rest)} for features. --keep-feature adds one that was known "
+            f"{table.name}: did not take {listed(left)} for features. --keep-feature adds one that was known "
             "before the labels were."
         )
-    kept = {*texts, *wishes.wanted, *(rest if whole else ())}
+    kept = {*texts, *wishes.wanted, *taken}
     table = replace(table, cells=table.cells[[column for column in table.columns if column in kept]])
     return replace(sheet, content=table), replace(wishes, texts=texts, ignore=())
+
+
+def _may_follow_from_votes(column: str) -> bool:
+    """As `agreement` or `soft_label.1` does. Its values would not show that, since they copy no label."""
+    return names.is_remark(column) or bool(re.search("label|vote|annot|agree|entropy", names.fold(column)))
 
 
 def _surely_texts(data: ItemData, prose: list[str]) -> list[str]:

@@ -103,7 +103,8 @@ def test_an_exports_other_columns_are_features_only_on_request(caplog):
     assert "did not take 'price', 'share' for features" in caplog.text
     kept = FileDataset(export, keep_features="price")
     assert np.array_equal(inputs_of(kept)["numbers"][:, 0], PRICES)
-    assert columns_of(FileDataset(export, export, ignore_features="share")).names == ("text", "price")
+    export = export.rename(columns={"share": "soft_label.1"})
+    assert columns_of(FileDataset(export, export)).names == ("text", "price")
 
 
 def test_an_annotators_words_are_never_the_items_text():
