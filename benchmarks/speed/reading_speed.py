@@ -6,7 +6,7 @@ Ours is all of `FileDataset`: it also reads the labels, finds the ids, and check
 import argparse
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -44,7 +44,7 @@ def main() -> None:
         votes.to_csv(labels := Path(folder, "labels.csv"), index=False)
         for name, table, style in tables(options.rows, options.columns):
             table.set_axis(ids).to_csv(path := Path(folder, "features.csv"), **style)
-            readers = {
+            readers: dict[str, Callable[[], object]] = {
                 "ours": partial(FileDataset, labels, path),
                 "pandas": partial(pd.read_csv, path, **style),
             }

@@ -83,8 +83,8 @@ def read_new_inputs(
     id_lists = id_files(row_ids, sources)
     images = images_in(sources, id_lists)
     if (about.kind.name == "images") != (images is not None):
-        given = ", ".join(map(str, sources))
-        raise InputError(f"The model was trained on {about.kind.name}, and cannot take {given}.")
+        paths = ", ".join(map(str, sources))
+        raise InputError(f"The model was trained on {about.kind.name}, and cannot take {paths}.")
     if images is not None:
         channels, side, width = about.raw_shape
         if channels not in (1, 3) or width != side:
@@ -93,7 +93,7 @@ def read_new_inputs(
             )
         step = max(_PIECE // (3 * side * side), 1)
         pieces = (images.paths[start : start + step] for start in range(0, len(images.paths), step))
-        return images.ids, (_with_channels(read_images(paths, side), channels) for paths in pieces)
+        return images.ids, (_with_channels(read_images(some, side), channels) for some in pieces)
     assert columns is not None
     how = Beside.of("inputs", {"for_inputs": reading})
     text = _sole_text(columns)

@@ -1,6 +1,7 @@
 """A user's features: numbers, categories and texts, with several files' rows as one table."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -156,7 +157,9 @@ def as_words(name: str, cells: NDArray[Any], columns: Columns) -> NDArray[Any]:
     """A column's cells as `Features.words` holds them."""
     if name in columns.categories:
         return category_keys(cells)
-    return np.array([text.replace("\r\n", "\n") for text in cells], object)
+    # The same text, however it was saved.
+    alike = (text.replace("\r\n", "\n").replace("\u00a0", " ") for text in cells)
+    return np.array([unicodedata.normalize("NFC", text) for text in alike], object)
 
 
 def stack(sheets: Sequence[Sheet], chosen: Sequence[Sequence[str]], columns: Columns) -> Features:

@@ -25,7 +25,6 @@ from crowdbench.own.images import Images, find_images, is_image_source
 from crowdbench.own.leaks import find_leaks
 from crowdbench.own.rows import RowIds, id_files, name_items, read_true_labels
 from crowdbench.own.sheets import Sheet, open_sheet
-from crowdbench.own.words import TEXT
 from crowdbench.protocol.settings import DataSettings
 from crowdbench.readers import Crowd, CrowdSource, ReadOptions, Source
 from crowdbench.readers.beside import Beside
@@ -178,11 +177,8 @@ def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
 
 
 def _with_ids_as_texts(sheet: Sheet, wishes: Wishes) -> Sheet:
-    """Where the labels name each item by its text, the column of ids is a feature too."""
-    ids = sheet.id_column
-    if ids and (ids in wishes.texts or (sheet.is_text(ids) and sheet.use_of_words(ids) == TEXT)):
-        return replace(sheet, id_column=None)
-    return sheet
+    """Where the labels name each item by its text, the ids are the feature if asked for, or if there is no other."""
+    return replace(sheet, id_column=None) if sheet.id_column in wishes.texts or not sheet.columns else sheet
 
 
 def _read_features(

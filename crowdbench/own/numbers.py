@@ -71,7 +71,7 @@ def read_numbers(table: TextTable, columns: Sequence[str]) -> Floats:
     marked = _flags(tidy.str.contains("[.,]"))
     places = table.cells.columns.get_indexer(pd.Index(columns))
     marks = np.where(fits["."][places], ".", ",")
-    for at in np.flatnonzero((fits["."] == fits[","])[places]):
+    for at in np.flatnonzero((fits["."] == fits[","])[places]).tolist():
         place, column = places[at], columns[at]
         if not fits["."][place]:
             raise _no_number(table, column, _tidy(table.cells[column]))

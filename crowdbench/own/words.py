@@ -58,9 +58,9 @@ def use_of(column: str, cells: Texts) -> str:
             return reason
     recurring = len(distinct) <= len(filled) / 2
     sentences = sum(map(is_sentence, sample)) >= len(sample) / 2
-    if is_text_name(column) or (sentences and (not recurring or len(distinct) > _MOST_SENTENCES)):
+    if (sentences or is_text_name(column)) and (not recurring or len(distinct) > _MOST_SENTENCES):
         return TEXT
-    return CATEGORY if recurring else "short values that seldom recur, like ids or names"
+    return CATEGORY if recurring else "short values that seldom recur, like ids, names or numbers with a unit"
 
 
 def count_conflicts(ids: Sequence[str], cells: Texts) -> tuple[int, int]:

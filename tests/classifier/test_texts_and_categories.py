@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from safetensors import safe_open
 
 from crowdbench import CrowdClassifier, FileDataset, InputError
-from support.paths import FIXTURES
+from support.paths import FIXTURES, ROOT
 from support.texts import ANSWERS, CLASSES, IDS, TEXTS, TRUTH, encoded, votes  # noqa: F401
 
 Y = CLASSES[ANSWERS]
@@ -53,21 +54,23 @@ def test_one_export_leads_to_predictions_on_texts_in_any_form(cli, tmp_path, mon
     for given in (NEW, np.array(NEW), pd.Series(NEW), pd.DataFrame({"body": NEW}), "new.csv"):
         assert model.predict(given).tolist() == ["spam", "ham"]
 
-    small = [
-        "--methods",
-        "major-vote",
-        "--seeds",
-        1,
-        "--epochs",
-        1,
-        "--folds",
-        2,
-        "--jobs",
-        1,
-        "--threads",
-        1,
-    ]
-    assert "agreement" in cli("run", "--annotations", "batch.csv", *small).out
+
+def test_the_pages_commands_and_code_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    votes(text=TEXTS).to_csv("export.csv", index=False)
+    votes().to_csv("labels.csv", index=False)
+    products = {"id": IDS, "title": [f"lamp{item}" for item in range(60)], "zip": 7 + TRUTH, "shop": SHOP}
+    pd.DataFrame(products).to_csv("products.csv", index=False)
+    (tmp_path / "new.txt").write_text("\n".join(NEW))
+    page, printed = (ROOT / "docs" / "texts-and-categories.md").read_text(encoding="utf-8"), {}
+    for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        _, command, *rest = line.split()
+        done = cli(command, *rest, *(["--jobs", 1, "--threads", 1] if command == "run" else []))
+        assert done.status == 0, done.err
+        printed[command] = done.out
+    assert "agreement" in printed["run"]
+    assert pd.read_csv(io.StringIO(printed["predict"]))["label"].tolist() == ["spam", "ham"]
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
 
 
 def test_texts_give_the_same_model_from_a_list_a_frame_and_a_file():
@@ -113,7 +116,7 @@ def test_a_column_of_categories_may_be_missing(caplog):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"id": IDS}, {}, "like ids or names. Drop it"),
+        ({"id": IDS}, {}, "like ids.*Drop it"),
         ({"source": CLASSES[TRUTH]}, {}, "names of classes"),
         ({}, {"text_columns": "body"}, "no column 'body'"),
     ],
@@ -121,6 +124,12 @@ def test_a_column_of_categories_may_be_missing(caplog):
 def test_a_frame_with_a_doubtful_column_is_refused(columns, options, message):
     with pytest.raises(InputError, match=message):
         quick(**options).fit(pd.DataFrame({"shop": SHOP, **columns}), Y)
+
+
+def test_a_model_of_numbers_is_still_written_in_format_1(tmp_path):
+    quick().fit(TRUTH[:, None], Y).save(tmp_path / "model")
+    with safe_open(tmp_path / "model", "pt") as file:
+        assert file.metadata()["crowdbench_format"] == "1"
 
 
 def test_a_model_of_format_2_still_loads():

@@ -91,8 +91,19 @@ def test_label_studios_fields_go_without_their_prefix():
 
 def test_texts_may_be_the_ids():
     crowd = votes(text=TEXTS).drop(columns="item")
-    for source in (FileDataset(crowd), FileDataset(crowd, pd.DataFrame({"text": TEXTS, "price": PRICES}))):
+    priced = pd.DataFrame({"text": TEXTS, "price": PRICES})
+    named = FileDataset(crowd, priced, text_columns="text")
+    for source in (FileDataset(crowd), FileDataset(crowd, priced[["text"]]), named):
         assert item_texts(source) == dict(zip(TEXTS, TEXTS, strict=True))
+    assert columns_of(FileDataset(crowd, priced)).names == ("price",)
+
+
+def test_a_text_is_the_same_however_it_was_saved():
+    plain, other = (
+        FileDataset(votes(text=[text, *TEXTS[1:]]))
+        for text in ("Un café\nau lait", "Un cafe\u0301\r\nau\u00a0lait")
+    )
+    assert plain.identity() == other.identity()
 
 
 def test_an_exports_other_columns_are_features_only_on_request(caplog):
@@ -159,7 +170,7 @@ def test_categories_become_indicators(caplog):
 @pytest.mark.parametrize(
     ("name", "column", "reason"),
     [
-        ("code", [f"X{item}Q" for item in range(60)], "like ids or names"),
+        ("code", [f"X{item}Q" for item in range(60)], "like ids, names"),
         ("posted", [f"Mon Jan {item % 5 + 1} 10:00:00 PST 2020" for item in range(60)], "dates"),
         ("shot", [f"my photos/the big cat {item}.jpg" for item in range(60)], "files or links"),
         ("extra", [f'{{"a note": "is in {item} here"}}' for item in range(60)], "lists or records"),
@@ -175,6 +186,11 @@ def test_words_that_are_no_features(name, column, reason, caplog):
     assert columns_of(source).names == ("price",)
     assert f"did not take {name!r}" in caplog.text and reason in caplog.text
     assert columns_of(FileDataset(votes(), table(**{name: column}), category_columns=name)).names == (name,)
+
+
+def test_a_few_answers_that_recur_are_categories_under_any_name():
+    answers = table(body=["sedan", "van", "van"] * 20, mood=["I like it a lot", "Not for me, thanks"] * 30)
+    assert list(columns_of(FileDataset(votes(), answers)).categories) == ["body", "mood"]
 
 
 def test_a_category_that_varies_within_an_item_is_left_out():
