@@ -6,8 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crowdbench.base.errors import InputError
+from crowdbench.base.progress import Report, unreported
 from crowdbench.crowd.annotations import Annotations, Floats, Ints, check_confusion_size
 from crowdbench.crowd.typical import TypicalAnnotator, class_shares
+
+BLOCK_CELLS = 2**15
+"""Posteriors are updated this many at a time, so that the work stays in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +35,14 @@ def dawid_skene(
     iterations: int = 100,
     smoothing: float = 10.0,
     tolerance: float = 1e-5,
+    prior: Floats | None = None,
+    progress: Report = unreported,
 ) -> Consensus:
     """Fit the model, starting from the vote shares. A round costs annotations × classes.
 
     `gold`, (items,), holds known classes and -1 elsewhere; those items keep their class throughout.
     EM stops after `iterations` rounds, or once no posterior moves by as much as `tolerance`.
+    `prior`, (classes,), fixes how common each class is. `progress` is called with the rounds done and their limit.
 
     `smoothing=0` is the textbook's maximum likelihood. A sparse crowd cannot determine that many
     parameters, so any other value makes three changes:
@@ -53,11 +60,15 @@ def dawid_skene(
     gold = np.full(annotations.num_items, -1) if gold is None else np.asarray(gold)
     if gold.shape != (annotations.num_items,) or ((gold < -1) | (gold >= classes)).any():
         raise InputError(f"gold must give each item a class from 0 to {classes - 1}, or -1 if it is unknown.")
-    known = np.flatnonzero(gold >= 0)
+    shares = None if prior is None else np.asarray(prior, dtype=float)
+    if shares is not None and not (
+        shares.shape == (classes,) and shares.min() > 0 and np.isclose(shares.sum(), 1)
+    ):
+        raise InputError(f"prior must be {classes} positive numbers that sum to 1.")
     sources = annotations.labels_per_item() + (gold >= 0)
-    silent, teaching = np.flatnonzero(sources == 0), sources > (1 if smoothing else 0)
+    silent, teaching = sources == 0, sources > (1 if smoothing else 0)
 
-    # One column per (annotator, given label), so both steps are a single sparse product.
+    # One column per (annotator, given label), so both steps are sparse products.
     cells, shape = (
         annotations.annotators * classes + annotations.labels,
         (annotations.num_annotators, classes),
@@ -66,15 +77,34 @@ def dawid_skene(
         csr_array((weights, (annotations.items, cells)), shape=(annotations.num_items, np.prod(shape)))
         for weights in (np.ones(len(cells)), teaching[annotations.items].astype(float))
     )
+    step = max(BLOCK_CELLS // classes, 1)
+    spans = (slice(first, first + step) for first in range(0, annotations.num_items, step))
+    blocks = [(span, votes[span]) for span in spans]
 
     # Keeps every logarithm finite. A row without evidence is spread over the labels that the annotator uses.
     floor = np.where(votes.sum(axis=0).reshape(*shape, 1) > 0, 1e-10, 1e-200)
 
-    def pin(beliefs: Floats) -> Floats:
-        beliefs[silent] = 0
+    def pin(beliefs: Floats, span: slice = slice(None)) -> Floats:
+        known = np.flatnonzero(gold[span] >= 0)
+        beliefs[silent[span]] = 0
         beliefs[known] = 0
-        beliefs[known, gold[known]] = 1
+        beliefs[known, gold[span][known]] = 1
         return beliefs
+
+    def expect(beliefs: Floats, rates: Floats, prior: Floats) -> float:
+        """Update the beliefs in place, and give the largest change."""
+        with np.errstate(divide="ignore"):
+            log_rates, log_prior = np.log(rates).reshape(-1, classes), np.log(prior)
+        change = 0.0
+        for span, block in blocks:
+            scores = block @ log_rates
+            scores += log_prior
+            scores -= np.asfortranarray(scores).max(axis=1, keepdims=True)  # Quicker than along short rows.
+            np.exp(scores, out=scores)
+            scores /= scores.sum(axis=1, keepdims=True)
+            change = max(change, np.abs(pin(scores, span) - beliefs[span]).max())
+            beliefs[span] = scores
+        return change
 
     def count(beliefs: Floats) -> Floats:
         """(annotators, given, true)"""
@@ -87,27 +117,23 @@ def dawid_skene(
             counts += typical.made_up_labels(counts)
         np.maximum(counts, floor, out=counts)
         counts /= counts.sum(axis=1, keepdims=True)
-        return counts, typical.shares if typical else class_shares(beliefs.sum(axis=0))
+        return counts, class_shares(beliefs.sum(axis=0)) if shares is None else shares
 
     posteriors, typical = pin(annotations.vote_shares()), None
     if smoothing:
-        named = np.bincount(np.concatenate([annotations.labels, gold[known]]), minlength=classes) > 0
-        shares = class_shares(posteriors.sum(axis=0) + named)
+        if shares is None:
+            named = np.bincount(np.concatenate([annotations.labels, gold[gold >= 0]]), minlength=classes) > 0
+            shares = class_shares(posteriors.sum(axis=0) + named)
         typical = TypicalAnnotator(count(posteriors).sum(axis=0), shares, smoothing)
     rates, prior = maximise(posteriors)
 
     rounds = 0
     while rounds < iterations:
-        scores = votes @ np.log(rates).reshape(-1, classes)
-        with np.errstate(divide="ignore"):
-            scores += np.log(prior)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=1, keepdims=True)
-        previous, posteriors = posteriors, pin(scores)
+        progress(rounds, iterations)
+        change = expect(posteriors, rates, prior)
         rates, prior = maximise(posteriors)
         rounds += 1
-        if np.abs(posteriors - previous).max(initial=0) < tolerance:
+        if change < tolerance:
             break
 
     posteriors[silent] = prior
