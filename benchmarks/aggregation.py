@@ -1,43 +1,38 @@
-"""Dawid-Skene against the majority vote on real crowds, thinned: `python benchmarks/aggregation.py`.
+"""Compare the aggregators on real crowds, whole and thinned: `python benchmarks/aggregation.py`.
 
-Besides the built-in data sets, it reads the 18 crowds of github.com/yuan-li/truth-inference-at-scale.
+It reads the 18 crowds of github.com/yuan-li/truth-inference-at-scale.
 Copy that repository's `data` folder to `truth-inference` in the data folder first.
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from crowdbench import Aggregator, Annotations, Evidence
 from crowdbench.base.files import data_folder
 from crowdbench.base.seeds import stream
-from crowdbench.crowd.annotations import Annotations, Floats, Ints
-from crowdbench.crowd.consensus import dawid_skene
+from crowdbench.crowd.annotations import Floats, Ints
 from crowdbench.crowd.thinning import thin
-from crowdbench.plugins.registry import load_dataset_source
+from crowdbench.plugins.registry import aggregator_names, load_aggregator
+from crowdbench_aggregators.dawid_skene import DawidSkene
 
-# The collection holds `music` and `sentiment` as MS and SP. `medical` and `weather` have no training truth.
-DATA_SETS = ("labelme", "cifar10n", "agnews", "mbic", "cifar10s", "leaves", "income")
 BUDGETS = {"all": None, "3": 3, "2": 2, "1": 1}
-VOTE = "majority vote"
-AGGREGATORS: dict[str, Callable[[Annotations], Floats]] = {
-    VOTE: Annotations.vote_shares,
-    "Dawid-Skene": lambda crowd: dawid_skene(crowd).posteriors,
-    "textbook form": lambda crowd: dawid_skene(crowd, smoothing=0).posteriors,
-}
+VOTE = "major-vote"
 LARGE = 300
 """With fewer scored items, a gap of a few points is within the noise."""
 
 
-def real_crowds(folder: Path, data_sets: Iterable[str]) -> Iterator[tuple[str, Annotations, Ints]]:
+def real_crowds(folder: Path) -> Iterator[tuple[str, Annotations, Ints]]:
     """Each crowd's name, its labels and its truth, which is -1 where unknown."""
     paths = sorted(folder.glob("truth-inference/*/*/label.csv"))
     if not paths:
         raise SystemExit(f"There are no crowds in {folder / 'truth-inference'}.\n\n{__doc__}")
     for path in paths:
-        # Every row counts, as in the collection's papers, though some repeat an item and a worker.
+        # Every row is kept, as in the collection's papers, though some repeat an item and a worker.
         rows, truth = pd.read_csv(path), pd.read_csv(path.with_name("truth.csv"), index_col=0).iloc[:, 0]
         items, item_ids = pd.factorize(rows["item"], sort=True)
         annotators, annotator_ids = pd.factorize(rows["worker"], sort=True)
@@ -45,10 +40,11 @@ def real_crowds(folder: Path, data_sets: Iterable[str]) -> Iterator[tuple[str, A
         sizes = len(item_ids), len(annotator_ids), len(classes)
         crowd = Annotations(items, annotators, classes.get_indexer(pd.Index(rows["label"])), *sizes)
         yield path.parent.name, crowd, classes.get_indexer(pd.Index(truth.reindex(item_ids)))
-    for name in data_sets:
-        crowd, _, known = load_dataset_source(name).load_crowd(folder)
-        assert known is not None
-        yield name, crowd, known
+
+
+def infer(aggregator: Aggregator, crowd: Annotations, seed: int = 0) -> Floats:
+    """From the votes alone: no item has a gold label."""
+    return aggregator.infer(Evidence(crowd, np.full(crowd.num_items, -1), rng=stream(seed, "aggregator")))
 
 
 def accuracy(beliefs: Floats, truth: Ints) -> float:
@@ -59,44 +55,53 @@ def accuracy(beliefs: Floats, truth: Ints) -> float:
 
 
 def measure(
-    crowds: Iterable[tuple[str, Annotations, Ints]],
-    aggregators: Mapping[str, Callable[[Annotations], Floats]],
-    seeds: int,
+    crowds: Iterable[tuple[str, Annotations, Ints]], aggregators: Mapping[str, Aggregator], seeds: int
 ) -> pd.DataFrame:
-    """A row per budget and crowd, and a column per aggregator: its mean accuracy over the thinnings."""
+    """A row per aggregator, budget and crowd, with the mean `accuracy` and `seconds` over the thinnings."""
     rows = []
     for name, crowd, truth in crowds:
         for budget, most in BUDGETS.items():
             for seed in range(seeds if most else 1):
                 kept = thin(crowd, most, stream(seed, "crowd", "thinning")) if most else crowd
-                scores = {title: accuracy(fit(kept), truth) for title, fit in aggregators.items()}
-                rows.append({"labels": budget, "crowd": name, "scored": (truth >= 0).sum(), **scores})
-    return pd.DataFrame(rows).groupby(["labels", "crowd", "scored"], sort=False).mean()
+                for title, aggregator in aggregators.items():
+                    start = time.process_time()
+                    score = accuracy(infer(aggregator, kept, seed), truth)
+                    rows.append((title, budget, name, (truth >= 0).sum(), score, time.process_time() - start))
+    table = pd.DataFrame(rows, columns=["aggregator", "labels", "crowd", "scored", "accuracy", "seconds"])
+    return table.groupby(["aggregator", "labels", "crowd"], sort=False).mean()
 
 
 def summary(scores: pd.DataFrame) -> str:
     """A Markdown table of the means over the crowds, and of each aggregator's worst large crowd."""
-    others = [title for title in scores.columns if title != VOTE]
-    lines = [["labels an item", *scores.columns, *(f"worst gap, {title}" for title in others)]]
+    lines = [["aggregator", *BUDGETS, "worst crowd, all labels", "worst, thinned", "seconds"]]
     lines.append(["---"] * len(lines[0]))
-    for budget, part in scores.groupby("labels", sort=False):
-        large = part.query(f"scored >= {LARGE}").droplevel(["labels", "scored"])
-        gaps = (large[title] - large[VOTE] for title in others)
-        worst = (f"{gap.min():+.1f} ({gap.idxmin()})" if gap.any() else "none" for gap in gaps)
-        lines.append([str(budget), *(f"{mean:.1f}" for mean in part.mean()), *worst])
+    for title in scores.index.unique("aggregator"):
+        own = scores.loc[title]
+        means = own["accuracy"].groupby("labels", sort=False).mean()
+        gaps = (own["accuracy"] - scores.loc[VOTE]["accuracy"])[own["scored"] >= LARGE]
+        worst = [f"{part.min():+.1f}" if part.any() else "" for part in (gaps["all"], gaps.drop("all", level="labels"))]
+        seconds = f"{own['seconds']['all'].sum():.1f}"
+        lines.append([title, *(f"{mean:.1f}" for mean in means), *worst, seconds])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("aggregators", nargs="*", help="names or path.py:Class; by default, all installed")
     parser.add_argument("--data-dir", type=Path, help="where data sets are kept")
-    parser.add_argument("--seeds", type=int, default=3, help="thinnings of each crowd")
+    parser.add_argument("--seeds", type=int, default=1, help="thinnings of each crowd")
     parser.add_argument("--each", action="store_true", help="also print every crowd's accuracies")
     arguments = parser.parse_args()
-    scores = measure(real_crowds(data_folder(arguments.data_dir), DATA_SETS), AGGREGATORS, arguments.seeds)
+    aggregators = {
+        name: load_aggregator(name) for name in [VOTE, *(arguments.aggregators or aggregator_names())]
+    }
+    if not arguments.aggregators:
+        aggregators["textbook Dawid-Skene"] = DawidSkene(smoothing=0)
+    scores = measure(real_crowds(data_folder(arguments.data_dir)), aggregators, arguments.seeds)
     if arguments.each:
-        print(scores.round(1).to_string(), end="\n\n")
-    print(f"Mean accuracy in percent on {len(scores) // len(BUDGETS)} crowds\n\n{summary(scores)}")
+        print(scores["accuracy"].unstack("aggregator").round(2).to_string(), end="\n\n")
+    crowds = len(scores.index.unique("crowd"))
+    print(f"Mean accuracy in percent on {crowds} crowds, by labels an item\n\n{summary(scores)}")
 
 
 if __name__ == "__main__":

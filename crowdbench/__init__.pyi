@@ -2,6 +2,8 @@ from .base.errors import InputError as InputError
 from .check.suite import Verdict as Verdict
 from .check.suite import check_method as check_method
 from .classifier.estimator import CrowdClassifier as CrowdClassifier
+from .crowd.aggregator import Aggregator as Aggregator
+from .crowd.aggregator import Evidence as Evidence
 from .crowd.annotations import Annotations as Annotations
 from .crowd.consensus import dawid_skene as dawid_skene
 from .inputs.dataset import Dataset as Dataset

@@ -14,18 +14,33 @@ def command(
         list[Path], typer.Argument(metavar="FILE...", help="Files of crowd labels, or a folder of them.")
     ],
     *,
-    method: Annotated[str, typer.Option(help="major-vote or dawid-skene.")] = "major-vote",
+    method: Annotated[
+        str, typer.Option(help="An aggregator from `crowdbench list`, or path.py:Class.")
+    ] = "major-vote",
     truth: Truth = None,
-    seed: Annotated[int, typer.Option(help="Breaks ties.")] = 0,
+    seed: Annotated[int, typer.Option(help="Breaks ties, and draws random starts.")] = 0,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
+    class_shares: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS=SHARE,...", help="How common each class is: a prior, not a quota."),
+    ] = None,
     out: Out = None,
     reading: ReaderOptions,
 ) -> None:
     """Print each item's consensus label and its confidence as CSV."""
     from crowdbench.base.outputs import check_output
     from crowdbench.labels import aggregate
+    from crowdbench.labels.class_shares import parse_shares
     from crowdbench.labels.spreadsheet import write_csv
 
     check_output("--out", out, reads=[*files, truth])
-    write_csv(
-        aggregate(label_source(files, [truth]), method=method, seed=seed, truth=truth, **reading.given()), out
+    consensus = aggregate(
+        label_source(files, [truth]),
+        method=method,
+        seed=seed,
+        truth=truth,
+        probabilities=probabilities,
+        class_shares=None if class_shares is None else parse_shares(class_shares),
+        **reading.given(),
     )
+    write_csv(consensus, out)

@@ -1,8 +1,8 @@
-"""Plain-text lists of what a grid can name."""
+"""Plain-text lists of what a grid or `aggregate` can name."""
 
 import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, get_args, get_origin
 
 from crowdbench.base.errors import plain
@@ -10,7 +10,9 @@ from crowdbench.crowd.cases import builtin_cases
 from crowdbench.plugins.lineup import PAPER_METHODS
 from crowdbench.plugins.registry import (
     BrokenPlugin,
+    aggregator_names,
     dataset_names,
+    load_aggregator,
     load_dataset_source,
     load_method,
     method_names,
@@ -24,12 +26,20 @@ def _section(title: str, rows: Sequence[tuple[str, str]]) -> str:
     return "\n".join([title, *(f"  {name:<{width}}  {text}".rstrip() for name, text in rows)])
 
 
-def _method_row(name: str) -> tuple[str, str]:
+def _first_line(load: Callable[[], object]) -> str:
+    """Of a plug-in's docstring; or else why it cannot be loaded."""
     try:
-        text = inspect.cleandoc(load_method(name).cls.__doc__ or "").partition("\n")[0]
+        return inspect.cleandoc(load().__doc__ or "").partition("\n")[0]
     except BrokenPlugin as error:
-        text = str(error)
-    return name + ("*" if name in PAPER_METHODS else ""), text
+        return str(error)
+
+
+def _method_row(name: str) -> tuple[str, str]:
+    return name + ("*" if name in PAPER_METHODS else ""), _first_line(lambda: load_method(name).cls)
+
+
+def _aggregator_row(name: str) -> tuple[str, str]:
+    return name, _first_line(lambda: load_aggregator(name))
 
 
 def _dataset_row(name: str) -> tuple[str, str]:
@@ -50,6 +60,7 @@ def describe_all() -> str:
     return "\n\n".join(
         [
             _section("Methods (* the paper's seven)", [_method_row(name) for name in method_names()]),
+            _section("Aggregators (for aggregate --method)", [*map(_aggregator_row, aggregator_names())]),
             _section("Data sets", [_dataset_row(name) for name in dataset_names()]),
             _section("Cases", cases),
             "Settings: crowdbench list METHOD, train, data or crowd",

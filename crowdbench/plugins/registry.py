@@ -1,4 +1,4 @@
-"""Finds methods and data sets through entry points, and methods in single files or given as classes."""
+"""Finds methods, aggregators and data sets through entry points, and the first two in files or as classes."""
 
 import inspect
 import logging
@@ -7,10 +7,12 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, distribution, entry_points
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from crowdbench.base.errors import InputError, match_name, plain
+from crowdbench.crowd.aggregator import Aggregator
 from crowdbench.plugins.failures import describe_failure
 from crowdbench.plugins.lineup import PAPER_METHODS
 from crowdbench.plugins.live_classes import LiveClass, capture, refuse_departures
@@ -26,12 +28,12 @@ if TYPE_CHECKING:
     from crowdbench.inputs.dataset import DatasetSource
     from crowdbench.training.method import CrowdMethod
 
-METHODS, DATASETS = "crowdbench.methods", "crowdbench.datasets"
+METHODS, AGGREGATORS, DATASETS = "crowdbench.methods", "crowdbench.aggregators", "crowdbench.datasets"
 log = logging.getLogger(__name__)
 
 
 class BrokenPlugin(InputError):
-    """A method or data set that is there but cannot be loaded."""
+    """A method, aggregator or data set that is there but cannot be loaded."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,31 @@ def method_names() -> list[str]:
 
 def dataset_names() -> list[str]:
     return list(_entry_points(DATASETS))
+
+
+def aggregator_names() -> list[str]:
+    return sorted(_entry_points(AGGREGATORS))
+
+
+def load_aggregator(reference: str | type[Aggregator] | Aggregator) -> Aggregator:
+    """An aggregator by its registered name, as `path.py:Class`, as a class or as an instance."""
+    found: Any = reference
+    if isinstance(reference, str) and ".py" in reference:
+        module, _, class_name = _import_class(*_split_reference(reference))
+        found = vars(module)[class_name]
+    elif isinstance(reference, str):
+        name = match_name(reference, aggregator_names(), "aggregation method")
+        found = _load(_entry_points(AGGREGATORS)[name], "aggregator")
+    if isinstance(found, Aggregator):
+        return found
+    if not (inspect.isclass(found) and issubclass(found, Aggregator)):
+        raise BrokenPlugin(f"The aggregator '{reference}' must be a subclass of crowdbench.Aggregator.")
+    try:
+        return found()
+    except Exception as error:
+        raise BrokenPlugin(
+            f"The aggregator '{reference}' cannot be made: {describe_failure(error)}"
+        ) from error
 
 
 def load_dataset_source(name: str) -> "DatasetSource":
@@ -195,27 +222,39 @@ def _load_registered(name: str) -> Method:
     )
 
 
-def _load_from_file(reference: str) -> Method:
+def _split_reference(reference: str) -> tuple[str, str]:
+    """The file and the class of `path.py:Class`."""
     file, _, class_name = reference.rpartition(":")
     if not file.endswith(".py"):
         raise InputError(f"Name the class too, as in {reference.partition('.py')[0]}.py:MyMethod.")
-    path = Path(file).expanduser().resolve()
-    if not path.is_file():
+    if not Path(file).expanduser().is_file():
         raise InputError(f"There is no file {file}.")
+    return file, class_name
+
+
+def _import_class(file: str, class_name: str) -> tuple[ModuleType, PurePosixPath, str]:
+    """The module, the file's relative name, and the class's name as the file spells it."""
+    try:
+        module, name = import_file(Path(file).expanduser().resolve())
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"{file} failed to import: {describe_failure(error)}") from error
+    classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
+    if class_name not in classes:
+        class_name = match_name(class_name, classes, f"class in {file}:")
+    return module, name, class_name
+
+
+def _load_from_file(reference: str) -> Method:
+    file, class_name = _split_reference(reference)
+    path = Path(file).expanduser().resolve()
 
     def load() -> Loaded:
         nonlocal class_name
-        try:
-            module, name = import_file(path)
-        except (Exception, SystemExit) as error:
-            raise BrokenPlugin(f"{file} failed to import: {describe_failure(error)}") from error
+        module, name, class_name = _import_class(file, class_name)
         code = OwnCode()
         code.add_file(path, name)
         code.add_modules([module.__package__] if module.__package__ else [])
         code.add_objects([module])
-        classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
-        if class_name not in classes:
-            class_name = match_name(class_name, classes, f"class in {file}:")
         return _checked(vars(module)[class_name], reference), code.files
 
     cls, files = load_afresh(load)

@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,13 +54,15 @@ def test_agrees_with_crowd_kit_where_annotators_never_see_most_classes():
 def test_never_far_below_the_vote_on_real_crowds_however_thin(real_data):
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "aggregation.py"))
     # The largest crowd takes as long as all the others.
-    crowds = (crowd for crowd in script["real_crowds"](real_data, ["labelme"]) if crowd[0] != "fact_eval")
-    aggregators = {name: script["AGGREGATORS"][name] for name in ("majority vote", "Dawid-Skene")}
+    crowds = (crowd for crowd in script["real_crowds"](real_data) if crowd[0] != "fact_eval")
+    aggregators = {name: script["load_aggregator"](name) for name in ("major-vote", "dawid-skene")}
     scores = script["measure"](crowds, aggregators, seeds=1)
-    assert scores.loc[("all", "MS", 700), "majority vote"] == pytest.approx(70.42, abs=0.005)
-    scores["gain"] = scores["Dawid-Skene"] - scores["majority vote"]
-    assert (scores["gain"].groupby("labels").mean()[["all", "3", "2"]] > 1).all()
-    assert scores.query("scored >= 300")["gain"].min() > -5
+    vote, model = scores.loc["major-vote"], scores.loc["dawid-skene"]
+    assert vote.loc[("all", "MS"), "accuracy"] == pytest.approx(70.42, abs=0.005)
+    gain = model["accuracy"] - vote["accuracy"]
+    assert (gain.groupby("labels").mean()[["all", "3", "2"]] > 1).all()
+    assert gain[vote["scored"] >= 300].min() > -5
+    assert len(script["summary"](scores).splitlines()) == 4
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.98, 0.02], [0.8, 0.1, 0.06, 0.04], [0.125] * 8])
@@ -163,7 +166,26 @@ def test_gold_is_kept_and_exposes_a_wrong_majority():
     assert (dawid_skene(crowd).posteriors.argmax(axis=1) == truth).mean() < 0.1
 
 
-@pytest.mark.parametrize("wrong", [{"smoothing": -1}, {"gold": np.array([2])}, {"gold": np.array([0, 0])}])
+@pytest.mark.parametrize("smoothing", [0, 10])
+def test_working_in_blocks_changes_no_number(smoothing, monkeypatch):
+    crowd, truth = simulate(np.tile(0.4 * np.eye(10) + 0.06, (4, 1, 1)), 50, np.random.default_rng(0))
+    crowd = replace(crowd, num_items=53)
+    gold = np.where(np.arange(53) % 4 == 0, np.resize(truth, 53), -1)
+    whole = dawid_skene(crowd, gold=gold, smoothing=smoothing)
+    monkeypatch.setattr("crowdbench.crowd.consensus.BLOCK_CELLS", 70)
+    assert np.array_equal(dawid_skene(crowd, gold=gold, smoothing=smoothing).posteriors, whole.posteriors)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"smoothing": -1},
+        {"gold": np.array([2])},
+        {"gold": np.array([0, 0])},
+        {"prior": [1, 0]},
+        {"prior": [1, 1]},
+    ],
+)
 def test_bad_settings_are_refused(wrong):
     with pytest.raises(InputError):
         dawid_skene(from_rows([(0, 0, 0)], 1, 1, 2), **wrong)

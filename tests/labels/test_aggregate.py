@@ -1,12 +1,15 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from crowdbench.base.errors import InputError
+from crowdbench.crowd.aggregator import Aggregator
 from crowdbench.crowd.annotations import Annotations
 from crowdbench.labels import aggregate, inspect_crowd
 from crowdbench.labels.spreadsheet import write_csv
@@ -15,6 +18,7 @@ from support.paths import FILES
 
 LONG = FILES / "same" / "long.csv"
 METHODS = ["major-vote", "dawid-skene"]
+ALL = [*METHODS, "bwa", "ibcc", "ebcc", "glad", "mace"]
 
 
 def labels(output):
@@ -86,7 +90,7 @@ def test_ties_follow_the_seed_and_not_the_row_order(method):
     assert tuple(aggregate(frame.iloc[::-1], method=method)["label"]) == outcomes[0]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ALL)
 def test_gold_overrules_votes_and_labels_an_item_without_any(method, cli, tmp_path):
     (export := tmp_path / "export.csv").write_text(
         "item,a,b,gold\nx,cat,cat,dog\ny,cat,cat,\nz,,,\nw,dog,dog,\n"
@@ -182,3 +186,105 @@ def test_out_writes_a_file_but_never_the_input(cli, tmp_path):
 
 def test_an_unknown_method_gets_a_suggestion(cli):
     assert "Did you mean 'major-vote'" in cli("aggregate", LONG, "--method", "majority").err
+
+
+@pytest.mark.parametrize("method", ALL)
+def test_probabilities_have_a_column_per_class(method, cli, tmp_path):
+    (path := tmp_path / "votes.csv").write_text(
+        "item,a,b,c,gold\nw,cat,cat,dog,\nx,cat,cat,,dog\ny,,,,\nz,dog,dog,dog,\n"
+    )
+    table = pd.read_csv(io.StringIO(cli("aggregate", path, "--method", method, "--probabilities").out))
+    assert list(table) == ["item", "label", "confidence", "p_cat", "p_dog"]
+    shown = table.set_index("item")[["p_cat", "p_dog"]]
+    assert list(shown.loc["x"]) == [0, 1] and shown.loc["y"].isna().all()
+    np.testing.assert_allclose(shown.drop("y").sum(axis=1), 1, atol=1e-4)
+    np.testing.assert_array_equal(shown.max(axis=1), table["confidence"])
+    assert table.iloc[:, :3].to_csv(index=False) == cli("aggregate", path, "--method", method).out
+
+
+@pytest.mark.parametrize("method", ALL[1:])
+def test_class_shares_decide_even_votes(method, cli, tmp_path):
+    # Nothing but the shares tells the classes apart, or the annotators.
+    ballots = [f"a={a} b={b}" for a, b in ["xx", "yy"] * 40 + ["xy", "yx"]]
+    path = write_votes(tmp_path / "votes.csv", ballots)
+    for shares, winner in (("x=0.58, y=0.41", "x"), ("y=0.58,x=0.42", "y")):
+        result = cli("aggregate", path, "--method", method, "--class-shares", shares)
+        assert (list(labels(result.out).values()), result.err) == (["x", "y"] * 40 + [winner] * 2, "")
+
+
+def test_shares_that_the_votes_outweigh_get_a_warning(cli, tmp_path):
+    path = write_votes(tmp_path / "votes.csv", [f"a={x} b={x} c={x}" for x in "xyyz" * 10])
+    result = cli("aggregate", path, "--method", "bwa", "--class-shares", "x=0.45,y=0.1,z=0.45")
+    assert "BWA finds 'y' in 50% of the items, and you gave 10%" in result.err
+
+
+@pytest.mark.parametrize(
+    ("shares", "words"),
+    [
+        ("x=0.5,z=0.5", "name 'z', but the crowd's classes are 'x', 'y'"),
+        ("x=1", "none for 'y'"),
+        ("", "none for 'x', 'y'"),
+        ("x=0.5,x=0.5", "names 'x' twice"),
+        ("0.2,0.8", "pairs as in"),
+        ("x=0,2,y=0,8", "pairs as in"),
+        ("x=20,y=80", "at most 1, not '20'"),
+        ("x=20%,y=80%", "not '20%'"),
+        ("x=nan,y=0.5", "not 'nan'"),
+        ("x=0,y=1", "--missing"),
+        ("x=0.5,y=0.3", "sum to 0.8"),
+    ],
+)
+def test_bad_shares_are_refused(shares, words, cli, tmp_path):
+    path = write_votes(tmp_path / "votes.csv", ["a=x b=y"])
+    result = cli("aggregate", path, "--method", "ibcc", "--class-shares", shares)
+    assert (result.status, result.out) == (2, "")
+    assert words in result.err
+
+
+def test_shares_name_classes_as_the_user_has_them(cli, tmp_path):
+    (path := tmp_path / "votes.csv").write_text('item,annotator,label\n1,a,"no, never"\n1,b,a=b\n')
+    flags = "--class-shares", '"no, never=0.9",a=b=0.1'
+    assert labels(cli("aggregate", path, "--method", "glad", *flags).out) == {"1": "no, never"}
+    assert "majority vote cannot use class shares" in cli("aggregate", path, *flags).err
+    votes = pd.DataFrame({"item": 1, "annotator": ["a", "b"], "label": [0, 1]})
+    assert aggregate(votes, method="glad", class_shares={0: 0.1, 1: 0.9})["label"][0] == "1"
+
+
+def giving(answer):
+    class Theirs(Aggregator):
+        def infer(self, evidence):
+            return answer(evidence.annotations.vote_shares())
+
+    return Theirs
+
+
+def test_any_aggregator_gets_the_warnings(caplog, tmp_path):
+    contrary = giving(lambda votes: 1 - votes)
+    aggregate(write_votes(tmp_path / "votes.csv", ["a=x b=x", "a=y b=y"]), method=contrary)
+    assert "Theirs overrules the annotators on 2 of the 2 items" in caplog.text
+    aggregate(write_votes(tmp_path / "votes.csv", ["a=x", "b=y"]), method=contrary())
+    assert "Theirs cannot judge the annotators. It changes 2 labels" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("method", "words"),
+    [
+        (giving(lambda votes: votes.argmax(axis=1)), r"shape \(5, 4\), not \(5,\)"),
+        (giving(lambda votes: 2 * votes), "did not for 5 items"),
+        (giving(lambda votes: 2 * votes - 0.25), "did not for 5 items"),
+        (giving(lambda votes: votes * np.nan), "did not for 5 items"),
+        (Aggregator, "cannot be made.*infer"),
+        (dict, "subclass of crowdbench.Aggregator"),
+    ],
+)
+def test_a_faulty_aggregator_gives_no_result(method, words):
+    with pytest.raises(InputError, match=words):
+        aggregate(LONG, method=method)
+
+
+def test_no_aggregator_loads_torch():
+    script = (
+        f"import sys, crowdbench\nfor name in {ALL}: crowdbench.aggregate(sys.argv[1], method=name)\n"
+        "print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, LONG], text=True).strip() == "False"

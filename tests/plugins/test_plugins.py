@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import crowdbench
+import crowdbench_aggregators
 import crowdbench_methods
 from crowdbench import load_results
 from crowdbench.check import suite
@@ -56,6 +57,24 @@ def register(folder, text):
 def last_rows(cli, out, *flags):
     rows = csv.DictReader(io.StringIO(cli("table", out, "--format", "csv", *flags).out))
     return [row for row in rows if row["metric"] == "last"]
+
+
+def test_the_example_aggregator_works_installed_and_from_its_file(cli, plug_in, example, tmp_path):
+    # a and b weigh 2/4 each, and c and d 1.5/4, which breaks the tie on the last item.
+    (votes := tmp_path / "votes.csv").write_text("item,a,b,c,d\n1,x,x,x,y\n2,y,y,x,y\n3,x,x,y,y\n")
+    file = EXAMPLE / "crowdbench_example" / "weighted_vote.py"
+    from_file = cli("aggregate", votes, "--method", f"{file}:WeightedVote")
+    assert (from_file.status, from_file.out.splitlines()[-1]) == (0, "3,x,0.5714")
+    plug_in(example)
+    assert cli("aggregate", votes, "--method", "weighted-vote").out == from_file.out
+    assert "weighted-vote A vote in which" in " ".join(cli("list").out.split())
+
+
+def test_a_broken_aggregator_is_listed_with_its_error_and_spares_the_others(cli, plug_in, tmp_path):
+    plug_in(register(tmp_path, "[crowdbench.aggregators]\nlost = no_such_module:Lost\n"))
+    listing = cli("list").out
+    assert "The aggregator 'lost' (no_such_module:Lost) failed to import" in listing
+    assert "Hovy et al." in listing
 
 
 def test_the_example_package_appears_in_list_run_and_table(cli, plug_in, example, tmp_path):
@@ -229,7 +248,8 @@ def private_uses(source):
 
 def test_built_in_methods_and_the_example_use_only_public_names():
     files = [*Path(crowdbench_methods.__file__).parent.glob("*.py"), *EXAMPLE.glob("crowdbench_example/*.py")]
-    assert {"ccc.py", "wine.py"} <= {file.name for file in files}
+    files += Path(crowdbench_aggregators.__file__).parent.glob("*.py")
+    assert {"ccc.py", "ebcc.py", "wine.py"} <= {file.name for file in files}
     assert [(file.name, name) for file in files for name in private_uses(file.read_bytes())] == []
 
     sample = (

@@ -1,1 +1,1 @@
-"""A method and a data set that plug into crowdbench."""
+"""A method, an aggregator and a data set that plug into crowdbench."""
