@@ -68,7 +68,8 @@ class Annotations:
 
     def vote_shares(self) -> Floats:
         """(items, classes) each item's share of votes per class; zeros for an item without votes."""
-        shares: Floats = self.vote_counts() / np.maximum(self.labels_per_item(), 1)[:, None]
+        shares = self.vote_counts()
+        shares /= np.maximum(self.labels_per_item(), 1)[:, None]
         return shares
 
     def majority_vote(self, rng: np.random.Generator) -> Ints:

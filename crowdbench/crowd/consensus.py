@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, get_index_dtype
 
 from crowdbench.base.errors import InputError
 from crowdbench.base.progress import Report, unreported
@@ -26,6 +26,21 @@ class Consensus:
     """(classes,) how common each class is; 0 for one that neither a vote nor a gold label names."""
     iterations: int
     """How many rounds of EM ran."""
+
+
+def _by_answer(annotations: Annotations) -> csr_array:
+    """(items, annotators × classes) votes. The triples are sorted already, so they are its rows as they stand."""
+    index = get_index_dtype(
+        maxval=max(len(annotations), annotations.num_annotators * annotations.num_classes)
+    )
+    columns = annotations.annotators.astype(index)
+    columns *= annotations.num_classes
+    columns += annotations.labels
+    ends = np.r_[0, annotations.labels_per_item().cumsum()].astype(index)
+    shape = annotations.num_items, annotations.num_annotators * annotations.num_classes
+    votes = csr_array((np.ones(len(columns)), columns, ends), shape=shape)
+    votes.sum_duplicates()
+    return votes
 
 
 def dawid_skene(
@@ -69,20 +84,18 @@ def dawid_skene(
     silent, teaching = sources == 0, sources > (1 if smoothing else 0)
 
     # One column per (annotator, given label), so both steps are sparse products.
-    cells, shape = (
-        annotations.annotators * classes + annotations.labels,
-        (annotations.num_annotators, classes),
-    )
-    votes, evidence = (
-        csr_array((weights, (annotations.items, cells)), shape=(annotations.num_items, np.prod(shape)))
-        for weights in (np.ones(len(cells)), teaching[annotations.items].astype(float))
-    )
+    shape = annotations.num_annotators, classes
+    votes = evidence = _by_answer(annotations)
+    if not (teaching | silent).all():
+        evidence = votes.copy()
+        evidence.data *= teaching.repeat(np.diff(votes.indptr))
     step = max(BLOCK_CELLS // classes, 1)
     spans = (slice(first, first + step) for first in range(0, annotations.num_items, step))
     blocks = [(span, votes[span]) for span in spans]
 
     # Keeps every logarithm finite. A row without evidence is spread over the labels that the annotator uses.
-    floor = np.where(votes.sum(axis=0).reshape(*shape, 1) > 0, 1e-10, 1e-200)
+    used = votes.sum(axis=0).reshape(*shape, 1) > 0
+    floor = np.where(used, 1e-10, 1e-200)
 
     def pin(beliefs: Floats, span: slice = slice(None)) -> Floats:
         known = np.flatnonzero(gold[span] >= 0)
@@ -122,7 +135,7 @@ def dawid_skene(
     posteriors, typical = pin(annotations.vote_shares()), None
     if smoothing:
         if shares is None:
-            named = np.bincount(np.concatenate([annotations.labels, gold[gold >= 0]]), minlength=classes) > 0
+            named = posteriors.any(axis=0) | used.any(axis=(0, 2))
             shares = class_shares(posteriors.sum(axis=0) + named)
         typical = TypicalAnnotator(count(posteriors).sum(axis=0), shares, smoothing)
     rates, prior = maximise(posteriors)
