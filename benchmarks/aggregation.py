@@ -79,7 +79,8 @@ def summary(scores: pd.DataFrame) -> str:
         own = scores.loc[title]
         means = own["accuracy"].groupby("labels", sort=False).mean()
         gaps = (own["accuracy"] - scores.loc[VOTE]["accuracy"])[own["scored"] >= LARGE]
-        worst = [f"{part.min():+.1f}" if part.any() else "" for part in (gaps["all"], gaps.drop("all", level="labels"))]
+        parts = gaps["all"], gaps.drop("all", level="labels")
+        worst = [f"{part.min():+.1f}" if part.any() else "" for part in parts]
         seconds = f"{own['seconds']['all'].sum():.1f}"
         lines.append([title, *(f"{mean:.1f}" for mean in means), *worst, seconds])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

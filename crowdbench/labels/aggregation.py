@@ -93,7 +93,7 @@ def _infer(aggregator: Aggregator, title: str, evidence: Evidence) -> Floats:
     evidence.pin(beliefs)
     if wrong := np.count_nonzero(~(np.abs(beliefs.sum(axis=1) - 1) < 1e-4) | (beliefs < 0).any(axis=1)):
         raise BrokenPlugin(
-            f"{title} must return probabilities that sum to 1, and did not for {counted(wrong, 'item')}."
+            f"{title} must return probabilities that sum to 1, and did not for {counted(int(wrong), 'item')}."
         )
     return beliefs
 
@@ -101,7 +101,7 @@ def _infer(aggregator: Aggregator, title: str, evidence: Evidence) -> Floats:
 def _warn(title: str, labels: Ints, annotations: Annotations, gold: Ints, names: tuple[str, ...]) -> None:
     """`labels` has -1 for the items that the aggregator did not decide."""
     if (annotations.labels_per_item() + (gold >= 0)).max() < 2:
-        changed = np.count_nonzero(labels[annotations.items] != annotations.labels)
+        changed = int((labels[annotations.items] != annotations.labels).sum())
         outcome = (
             f"It changes {counted(changed, 'label')} even so" if changed else "Each item keeps its label"
         )

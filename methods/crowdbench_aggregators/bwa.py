@@ -31,7 +31,7 @@ class BWA(Aggregator):
             """(items,) from 0 to 1, for being of this class."""
             said = (np.bincount(pair_of, crowd.labels == target) > 0).astype(float)
             votes, is_target = by_item(said) / np.maximum(by_item(), 1), evidence.gold == target
-            disagreement = crowd.labels_per_item() @ (votes * (1 - votes)) / len(pairs)
+            disagreement = float(crowd.labels_per_item() @ (votes * (1 - votes))) / len(pairs)
             made_up_error = max(MADE_UP_LABELS * 4 * (1 - 1 / crowd.num_classes) * disagreement, 1e-6)
             scores: Floats = np.where(known, is_target, votes)
             for done in range(ROUNDS):

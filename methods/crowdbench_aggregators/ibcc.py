@@ -17,7 +17,7 @@ class IBCC(Aggregator):
     def infer(self, evidence: Evidence) -> Floats:
         ballots, shares = Ballots(evidence), evidence.class_shares
         classes = np.arange(evidence.annotations.num_classes)
-        beliefs = ballots.merge(evidence.pin(evidence.annotations.vote_shares())) / ballots.copies
+        beliefs: Floats = ballots.merge(evidence.pin(evidence.annotations.vote_shares())) / ballots.copies
         for done in range(ROUNDS):
             evidence.progress(done, ROUNDS)
             mass = beliefs * ballots.copies
