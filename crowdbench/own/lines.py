@@ -22,22 +22,30 @@ def text_lines(source: Source, how: Beside, wanted: str | None) -> TextTable | N
     if {"separator", "header_row"} & set(how.own) or not Path(source).expanduser().is_file():
         return None
     lines = [line.strip(SPACES) for line in re.split(r"\r\n?|\n", how.text(Path(source)).rstrip(SPACES))]
-    sample = [line for line in lines[:200] if line]
-
-    def is_name(cell: str) -> bool:
-        return is_text_name(cell) or plain_name(cell) == plain_name(wanted or COLUMN)
-
-    if not sample or sum("\t" in line for line in sample) > len(sample) / 2:
+    sample = [line for line in lines[:200] if line.strip()]
+    if not sample or _is_table(sample, wanted):
         return None
-    cells = re.split("[,;|]", sample[0])
-    headed = any(map(is_name, cells)) or (names.count_known(cells[:1]) and len(cells) > 1)
-    if headed and len(cells) > 1:
-        return None
-    # A row of a table with spaces between its cells has numbers, and may have a few words.
-    prose = [line for line in sample if is_sentence(line) and sum(map(str.isdigit, line)) < len(line) / 10]
-    if wanted is None and len(prose) <= len(sample) / 2:
-        return None
-    start = lines.index(sample[0]) + 1 if headed else 0
+    start = lines.index(sample[0]) + 1 if _is_heading(sample[0], wanted) else 0
     check_cells(str(source), len(lines), 1)
     texts = pd.Series(lines[start:], index=range(start + 1, len(lines) + 1), dtype=TEXT)
     return TextTable(str(source), texts.to_frame(wanted or COLUMN), has_header=True)
+
+
+def _is_heading(cell: str, wanted: str | None) -> bool:
+    return is_text_name(cell) or plain_name(cell) == plain_name(wanted or COLUMN)
+
+
+def _is_table(lines: list[str], wanted: str | None) -> bool:
+    titles = re.split("[,;|]", lines[0])
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        return True
+    if len(titles) > 1 and (names.count_known(titles[:1]) or any(_is_heading(one, wanted) for one in titles)):
+        return True
+    if wanted is not None:
+        return False
+    # A table's rows may hold words too, but they start with an id, or have many digits.
+    words = [line.split() for line in lines]
+    spaced = len({*map(len, words)}) == 1 and len({first for first, *_ in words}) == len(lines) > 5
+    with_ids = spaced or all(re.match(r"[^\s,;|]*[,;|]", line) for line in lines)
+    prose = [line for line in lines if is_sentence(line) and sum(map(str.isdigit, line)) < len(line) / 10]
+    return with_ids or len(prose) <= len(lines) / 2

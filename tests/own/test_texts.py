@@ -89,6 +89,13 @@ def test_label_studios_fields_go_without_their_prefix():
         FileDataset(EXPORTS / "ls_imported.json")  # Its tasks are images.
 
 
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_table_of_words_may_be_saved_as_txt(tmp_path, separator):
+    words = {name: ["lightweight", "heavyweight"] * 30 for name in ("shape", "build", "make")}
+    table(**words).to_csv(tmp_path / "f.txt", sep=separator, index=False)
+    assert columns_of(FileDataset(votes(), tmp_path / "f.txt")).names == tuple(words)
+
+
 def test_texts_may_be_the_ids():
     crowd = votes(text=TEXTS).drop(columns="item")
     priced = pd.DataFrame({"text": TEXTS, "price": PRICES})
