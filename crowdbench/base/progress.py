@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from threading import Timer
 from time import monotonic
 
 QUIET_SECONDS = 0.5
@@ -24,7 +25,7 @@ def progress(title: str) -> Iterator[Report]:
     # No forecast: most fits converge well before their last round.
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     bar = Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task(title)
+    task = bar.add_task(title, total=None)
 
     def report(done: float, total: float) -> None:
         bar.update(task, completed=done, total=total)
@@ -33,3 +34,16 @@ def progress(title: str) -> Iterator[Report]:
 
     with ExitStack() as shown:
         yield report if console.is_terminal else unreported
+
+
+@contextmanager
+def waiting(title: str) -> Iterator[None]:
+    """For work that cannot say how far it has come: the bar only pulses, and shows the time."""
+    with progress(title) as report:
+        timer = Timer(QUIET_SECONDS * 1.1, report, (0, None))
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()

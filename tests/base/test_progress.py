@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from crowdbench.base.progress import progress
+from crowdbench.base.progress import progress, waiting
 
 
 @pytest.mark.parametrize(
@@ -15,3 +17,11 @@ def test_only_a_terminal_gets_a_bar_and_only_for_slow_work(terminal, quiet, show
     out, err = capsys.readouterr()
     assert out == ""
     assert ("[b]Fitting" in err and "25%" in err) if shown else err == ""
+
+
+def test_work_that_cannot_report_is_shown_too(monkeypatch, capsys):
+    monkeypatch.setattr("rich.console.Console.is_terminal", True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("crowdbench.base.progress.QUIET_SECONDS", 0)
+    with waiting("Reading"):
+        assert any(time.sleep(0.01) or "Reading" in capsys.readouterr().err for _ in range(3000))

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from crowdbench.base.errors import InputError, match_name
+from crowdbench.base.progress import waiting
 from crowdbench.crowd.crowd import Crowd
 from crowdbench.readers.crowd.columns import likely_columns, unclear
 from crowdbench.readers.crowd.exclusion import without_annotators
@@ -55,15 +56,16 @@ def read_with_item_data(
         options["layout"] = match_name(layout, _LAYOUTS, "layout")
     paths = label_files(source)
     sources: Sequence[Any] = paths or [source]
-    tables = [_table(one, options) for one in sources]
     batches: list[Batch] = []
 
     def read(table: TextTable, authors: Mapping[str, str]) -> Votes:
         batches.append(Batch(table, _votes(table, authors, options, texts)))
         return batches[-1].votes
 
-    votes = read(tables[0], {}) if len(tables) == 1 else join_files(paths, tables, read)
-    crowd = without_annotators(assemble(votes, options), options.get("exclude_annotators"))
+    with waiting("Reading the labels"):
+        tables = [_table(one, options) for one in sources]
+        votes = read(tables[0], {}) if len(tables) == 1 else join_files(paths, tables, read)
+        crowd = without_annotators(assemble(votes, options), options.get("exclude_annotators"))
     return crowd, partial(item_data, votes.name, batches, options)
 
 
