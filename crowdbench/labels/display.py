@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from crowdbench.base.wording import counted, listed, printable
+from crowdbench.labels.accuracy import ENOUGH_LABELS
+from crowdbench.labels.inspection import ranked_annotators, shortcuts
+from crowdbench.labels.permutation import LEVEL
 
-_LEVEL = 0.05
 _ROWS = 20
 _BAR = 30
 
@@ -51,15 +53,27 @@ def print_inspection(found: dict[str, Any]) -> None:
         if alpha is None
         else f"Krippendorff's alpha: {alpha:.3f} (1 is full agreement, 0 that of chance)"
     )
+    if (raw := found["raw_agreement"]) is not None:
+        console.print(f"Raw agreement: {raw:.1%} (two annotators of an item give the same label)")
+    if (ordinal := found["ordinal_alpha"]) is not None:
+        line = (
+            f"Ordinal alpha: {ordinal:.3f}, if the classes form the scale {listed(found['class_order'], 12)}"
+        )
+        console.print(_printable(line, console))
     section(f"Do annotators differ? {_verdict(found['annotators_differ'])}")
 
-    rated = [row for row in found["annotator_accuracy"] if row["accuracy"] is not None]
-    rated.sort(key=lambda row: -row["accuracy"])
-    unrated = found["annotators"] - len(rated)
+    if rated := ranked_annotators(found):
+        note = _abridged(rated, "best and worst")
+        if unranked := found["annotators"] - len(rated):
+            note += f". Left out: {unranked:,} with under {ENOUGH_LABELS} labels that can be checked"
+    else:
+        rated = [row for row in found["annotator_accuracy"] if row["accuracy"] is not None]
+        note = f". Not ranked, as nobody has {ENOUGH_LABELS} labels that can be checked"
+        note += f" (the first {_ROWS} by name; --json has all)" if len(rated) > _ROWS else ""
+        rated = rated[:_ROWS]
     basis = "against the gold labels" if found["gold_items"] == found["items"] else "estimated"
     section(
-        f"Annotators' accuracy, {basis}{_abridged(rated, 'best and worst')}"
-        + (f". Unknown for {unrated:,} with no label that can be checked" if unrated else ""),
+        f"Annotators' accuracy, {basis}{note}",
         ("annotator", "labels", "accuracy", "95% interval"),
         (
             (
@@ -82,6 +96,8 @@ def print_inspection(found: dict[str, Any]) -> None:
             for row in found["disputed_items"]
         ),
     )
+    for shortcut in shortcuts(found):
+        section(shortcut)
 
 
 def _printable(text: str, console: Console) -> str:
@@ -117,6 +133,6 @@ def _verdict(test: dict[str, Any] | None) -> str:
         f"(reliability {'not testable' if reliability is None else f'{reliability:.2g}'}, "
         f"class preference {test['preference_p_value']:.2g})"
     )
-    if test["p_value"] <= _LEVEL:
+    if test["p_value"] <= LEVEL:
         return f"Yes: {figures}. Methods that model annotators have something to learn."
     return f"No evidence of it: {figures}. Modelling annotators may well gain nothing."

@@ -1,19 +1,23 @@
 """A crowd's size, agreement and annotators, as plain data."""
 
 import logging
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from crowdbench.base.errors import InputError
+from crowdbench.base.progress import progress
 from crowdbench.base.seeds import stream
+from crowdbench.base.wording import counted
 from crowdbench.crowd.annotations import Ints, gini
 from crowdbench.crowd.doubts import doubts_about
-from crowdbench.labels.accuracy import estimate_accuracies
-from crowdbench.labels.agreement import krippendorff_alpha, most_disputed
+from crowdbench.labels.accuracy import ENOUGH_LABELS, ROUNDS, Accuracies, estimate_accuracies
+from crowdbench.labels.agreement import krippendorff_alpha, most_disputed, raw_agreement
 from crowdbench.labels.permutation import annotators_differ
+from crowdbench.labels.scale import scale_order
 from crowdbench.labels.sources import as_crowd, dataset_crowd, names_a_dataset
 from crowdbench.readers import Crowd, CrowdSource, ReadOptions, Source
 
@@ -21,6 +25,14 @@ log = logging.getLogger(__name__)
 
 _DISPUTED_ITEMS = 10
 _BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    crowd: Crowd
+    found: dict[str, Any]
+    """What `inspect_crowd` gives."""
+    accuracies: Accuracies
 
 
 def inspect_crowd(
@@ -31,33 +43,57 @@ def inspect_crowd(
     permutations: int = 999,
     case: str | None = None,
     data_dir: str | Path | None = None,
+    class_order: Sequence[object] | str | None = None,
     **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
     """Describe a crowd; the result is what `crowdbench inspect --json` prints.
 
     `source` may also be the name of a data set, whose true labels then serve as gold; `case` and
     `seed` choose a simulated crowd. Gold labels, from the export or from `truth`, inform the
-    annotators' accuracies only. A value that the labels do not determine is None. `options` are
-    those of `read_crowd`.
+    annotators' accuracies only. `class_order` names the steps of a scale, for ordinal alpha. A value
+    that the labels do not determine is None. `options` are those of `read_crowd`.
     """
-    if permutations < 99:
-        raise InputError("--permutations must be at least 99, or the test could hardly reach the 5% level.")
+    crowd = open_crowd(source, truth, case, seed, data_dir, options)
+    return examine(crowd, seed, permutations, class_order).found
+
+
+def open_crowd(
+    source: CrowdSource | Crowd,
+    truth: Source | None,
+    case: str | None,
+    seed: int,
+    data_dir: str | Path | None,
+    options: ReadOptions,
+) -> Crowd:
     if names_a_dataset(source):
         source = dataset_crowd(str(source), case, seed, data_dir)
     elif case is not None:
         raise InputError("--case chooses the simulated crowd of a data set, and does not apply to a file.")
-    crowd = as_crowd(source, truth, options)
-    annotations = crowd.annotations
+    return as_crowd(source, truth, options)
+
+
+def examine(
+    crowd: Crowd, seed: int, permutations: int, class_order: Sequence[object] | str | None
+) -> Inspection:
+    if permutations < 99:
+        raise InputError("--permutations must be at least 99, or the test could hardly reach the 5% level.")
+    annotations, order = crowd.annotations, scale_order(crowd.class_names, class_order)
     if not len(annotations):
         raise InputError("The crowd has no labels.")
     per_item, workloads = annotations.labels_per_item(), annotations.workloads()
     per_class = np.bincount(annotations.labels, minlength=annotations.num_classes)
-    differences = annotators_differ(annotations, permutations, stream(seed, "permutations"))
-    accuracies = estimate_accuracies(annotations, crowd.gold, stream(seed, "accuracies"))
+    with progress("Testing whether annotators differ") as report:
+        differences = annotators_differ(annotations, permutations, stream(seed, "permutations"), report)
+    with progress("Estimating their accuracies") as report:
+        accuracies = estimate_accuracies(annotations, crowd.gold, stream(seed, "accuracies"), report)
     subject = "The consensus behind the annotators' accuracies"
-    for doubt in doubts_about(subject, accuracies.consensus, annotations, crowd.class_names):
-        log.warning(f"{doubt} Check the accuracies and the spammers by giving some true labels with --truth.")
-    return {
+    warnings = [
+        f"{doubt} Check the accuracies and the spammers by giving some true labels with --truth."
+        for doubt in doubts_about(subject, accuracies.consensus, annotations, crowd.class_names)
+    ]
+    for warning in warnings:
+        log.warning(warning)
+    found = {
         "items": annotations.num_items,
         "annotators": annotations.num_annotators,
         "annotations": len(annotations),
@@ -70,7 +106,10 @@ def inspect_crowd(
             {"class": name, "labels": int(count), "share": float(count / len(annotations))}
             for name, count in zip(crowd.class_names, per_class, strict=True)
         ],
+        "raw_agreement": raw_agreement(annotations),
         "krippendorff_alpha": krippendorff_alpha(annotations),
+        "ordinal_alpha": None if order is None else krippendorff_alpha(annotations, order),
+        "class_order": None if order is None else [crowd.class_names[place] for place in order],
         "annotators_differ": None
         if differences is None
         else {**asdict(differences), "permutations": permutations},
@@ -78,6 +117,7 @@ def inspect_crowd(
             {
                 "annotator": name,
                 "labels": int(workloads[place]),
+                "checked": int(accuracies.checked[place]),
                 "accuracy": _rounded(accuracies.estimate[place]),
                 "low": _rounded(accuracies.low[place]),
                 "high": _rounded(accuracies.high[place]),
@@ -85,9 +125,35 @@ def inspect_crowd(
             }
             for place, name in enumerate(crowd.annotator_ids)
         ],
+        "accuracy_rounds": accuracies.rounds,
         "likely_spammers": [crowd.annotator_ids[place] for place in accuracies.likely_spammers()],
         "disputed_items": _disputed(crowd),
+        "warnings": warnings,
     }
+    return Inspection(crowd, found, accuracies)
+
+
+def ranked_annotators(found: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of those with enough labels to be compared, best first."""
+    rows = found["annotator_accuracy"]
+    enough = [row for row in rows if row["accuracy"] is not None and row["checked"] >= ENOUGH_LABELS]
+    return sorted(enough, key=lambda row: -row["accuracy"])
+
+
+def shortcuts(found: dict[str, Any]) -> list[str]:
+    """Sentences on the work that was saved because the crowd is huge."""
+    notes = []
+    if sampled := (found["annotators_differ"] or {}).get("sampled_items"):
+        notes.append(
+            f"For this large crowd, the test of annotators' differences took {counted(sampled, 'disputed item')} "
+            "at random."
+        )
+    if 0 < found["accuracy_rounds"] < ROUNDS:
+        notes.append(
+            f"For this large crowd, the accuracies rest on {found['accuracy_rounds']} rounds of drawing the "
+            f"true labels, in place of {ROUNDS}."
+        )
+    return notes
 
 
 def _rounded(value: float) -> float | None:

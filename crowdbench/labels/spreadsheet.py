@@ -16,12 +16,16 @@ def _as_text(value: object) -> object:
     return defuse_formula(value) if isinstance(value, str) and not _NUMBER.fullmatch(value) else value
 
 
+def _column_as_text(column: pd.Series) -> pd.Series:
+    return column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(_as_text)
+
+
 def write_csv(frame: pd.DataFrame, path: Path | None = None) -> None:
     """Write UTF-8 CSV to `path`, or to standard output, with floats rounded to four decimals.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove.
     """
-    safe = frame.round(4).map(_as_text).rename(columns=_as_text)
+    safe = frame.round(4).apply(_column_as_text).rename(columns=_as_text)
     # The writer quotes a carriage return only if its own lines end in one, so those ends are replaced after.
     # Every second part lies outside quotation marks.
     parts = safe.to_csv(index=False, lineterminator="\r\n").split('"')
