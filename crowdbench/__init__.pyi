@@ -22,6 +22,7 @@ from .report.frames import load_scores as load_scores
 from .report.leaderboard import make_leaderboard as make_leaderboard
 from .report.page import write_report as write_report
 from .report.text import make_table as make_table
+from .review.writing import write_review as write_review
 from .run.launch.execution import Execution as Execution
 from .run.plan.grid import Grid as Grid
 from .run.runner import run_grid as run_grid

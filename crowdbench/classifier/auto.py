@@ -43,6 +43,13 @@ def is_auto(method: object) -> bool:
     return isinstance(method, str) and plain(method) == "auto"
 
 
+def suite_recipe(examples: Examples) -> tuple[str, dict[str, Any]]:
+    """The preset and the settings that the suite would give a data set of this size."""
+    suite = load_suite()
+    fewest = {"train.epochs": min(member.epochs for member in suite.members.values())}
+    return suite.name, fewest if len(examples.item_ids) > LARGE else {}
+
+
 def short_list(
     examples: Examples,
     grid: Grid | str | Path | None,
@@ -52,10 +59,8 @@ def short_list(
 ) -> list[Recipe]:
     """Best rank first. Unless the user names a recipe, they get the suite's, under which they were ranked."""
     if grid is None and preset is None:
-        suite = load_suite()
-        preset = suite.name
-        if len(examples.item_ids) > LARGE:
-            settings = {"train.epochs": min(member.epochs for member in suite.members.values()), **settings}
+        preset, own = suite_recipe(examples)
+        settings = {**own, **settings}
     return choose_recipes(examples, find_methods([*SHORT_LIST, BASELINE]), grid, preset, settings, device)
 
 

@@ -123,11 +123,12 @@ def joined_data(source: FileDataset) -> Joined:
 
 def item_texts(source: FileDataset) -> dict[str, str]:
     """Each item's texts by its id, a line apart if it has several. Empty if the inputs have none."""
-    inputs = source._joined.inputs
-    if isinstance(inputs, Images) or not inputs.columns.texts:
-        return {}
-    rows = zip(*(inputs.words[name] for name in inputs.columns.texts), strict=True)
-    return dict(zip(source._joined.crowd.item_ids, map("\n".join, rows), strict=True))
+    joined, texts = source._joined, dict[str, str]()
+    for inputs, ids in ((joined.spare, joined.spare.ids), (joined.inputs, joined.crowd.item_ids)):
+        if not isinstance(inputs, Images) and inputs.columns.texts:
+            rows = zip(*(inputs.words[name] for name in inputs.columns.texts), strict=True)
+            texts |= zip(ids, map("\n".join, rows), strict=True)
+    return texts
 
 
 def split_ids(source: FileDataset) -> tuple[list[str], list[str]]:

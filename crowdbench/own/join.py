@@ -44,6 +44,8 @@ class Joined:
     inputs: Features | Images
     spare: Features | Images
     """The inputs with neither kind of label, in the order of their ids."""
+    as_read: Crowd
+    """With the true labels, and before any item was left out."""
 
     @property
     def truth(self) -> Ints:
@@ -246,6 +248,7 @@ def _assemble(
         raise InputError(f"The annotations have the ids {listed(twins)} for one image. Spell them alike.")
 
     crowd, truth = join_truth(crowd, known, inputs.name, inputs.ids, row_of)
+    as_read = crowd
     trained = np.flatnonzero(voted & (rows >= 0))
     rows = rows[trained]
     spelling = {row: item for item, row in reversed(row_of.items())}
@@ -269,4 +272,4 @@ def _assemble(
             )
         inputs = inputs.without(leaks).with_categories_of(rows)
         inputs.select(used).report()
-    return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)))
+    return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)), as_read)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import combinations
 
 import krippendorff
 import numpy as np
@@ -10,10 +11,11 @@ import pytest
 from crowdbench.base.errors import InputError
 from crowdbench.crowd.annotations import Annotations
 from crowdbench.crowd.thinning import thin
-from crowdbench.labels import accuracy, inspect_crowd
+from crowdbench.labels import accuracy, inspect_crowd, permutation
 from crowdbench.labels.accuracy import estimate_accuracies
-from crowdbench.labels.agreement import krippendorff_alpha
+from crowdbench.labels.agreement import krippendorff_alpha, raw_agreement
 from crowdbench.labels.permutation import annotators_differ
+from crowdbench.labels.scale import scale_order
 from crowdbench.labels.sources import dataset_crowd
 from crowdbench.readers import add_truth, read_crowd
 from support.paths import FILES
@@ -74,6 +76,80 @@ def test_alpha_agrees_with_the_krippendorff_package(seed):
     assert krippendorff_alpha(crowd) == pytest.approx(
         krippendorff.alpha(matrix, level_of_measurement="nominal")
     )
+    order = np.array([2, 0, 3])  # class 1 is off the scale
+    steps = np.select([matrix == label for label in order], range(3), np.nan)
+    assert krippendorff_alpha(crowd, order) == pytest.approx(
+        krippendorff.alpha(steps, level_of_measurement="ordinal")
+    )
+    pairs = [[a == b for a, b in combinations(votes[~np.isnan(votes)], 2)] for votes in matrix.T]
+    assert raw_agreement(crowd) == pytest.approx(np.mean([np.mean(same) for same in pairs if same]))
+
+
+def test_alphas_of_the_published_example(cli, tmp_path):
+    """Krippendorff, "Computing Krippendorff's Alpha-Reliability" (2011): four observers and twelve units."""
+    observers = {"A": "123321412...", "B": "1233224125.3", "C": ".3332342251.", "D": "12332441251."}
+    rows = [(unit, name, value) for name, row in observers.items() for unit, value in enumerate(row)]
+    frame = pd.DataFrame(rows, columns=["item", "annotator", "label"]).query("label != '.'")
+    found = inspect_crowd(frame, permutations=99)
+    assert (found["krippendorff_alpha"], found["ordinal_alpha"]) == pytest.approx((0.743, 0.815), abs=5e-4)
+
+    words = dict(zip("12345", ["never", "rarely", "at times, or so", "often", "always"], strict=True))
+    frame.replace({"label": words}).to_csv(path := tmp_path / "labels.csv", index=False)
+    assert inspect_crowd(path, permutations=99)["ordinal_alpha"] is None
+    shown = cli("inspect", path, "--class-order", 'Never, rarely, "at times, or so",often,always').out
+    assert "Ordinal alpha: 0.815" in shown and "Raw agreement: 81.8%" in shown
+
+
+@pytest.mark.parametrize(
+    ("names", "order"),
+    [
+        (["10", "-1", "2.5"], [1, 2, 0]),
+        (["10 stars", "2 stars", "1 star"], [2, 1, 0]),
+        (["1", "2", "unsure"], None),
+        (["1 cat", "1 dog", "2 cats"], None),
+        (["2D", "3D", "4K"], None),
+        (["0", "1"], None),
+    ],
+)
+def test_only_numbers_order_classes_unasked(names, order):
+    found = scale_order(names, None)
+    assert (found if found is None else found.tolist()) == order
+
+
+def test_those_with_few_labels_are_not_ranked(cli, tmp_path):
+    rows = [f"{item},{name},{item % 2}" for item in range(12) for name in ("ann", "bob")]
+    (path := tmp_path / "labels.csv").write_text("\n".join(["item,annotator,label", *rows, "0,newcomer,1"]))
+    shown = " ".join(cli("inspect", path).out.split())
+    assert "bob" in shown and "newcomer" not in shown and "1 with under 10 labels" in shown
+
+
+def test_an_ordinary_crowd_keeps_its_figures():
+    found = inspect_crowd(FILES / "exports" / "feat_labels.csv")
+    assert found["annotators_differ"]["preference_p_value"] == 0.444
+    assert [found["annotator_accuracy"][0][key] for key in ("accuracy", "low", "high")] == [
+        0.8215,
+        0.6397,
+        0.9461,
+    ]
+
+
+def test_the_shortcuts_for_huge_crowds_change_little_and_are_declared(monkeypatch, cli, tmp_path):
+    crowd, _ = simulate(np.random.default_rng(0), np.tile([0.9, 0.5], 6), items=1500)
+    columns = {"item": crowd.items, "annotator": crowd.annotators, "label": crowd.labels}
+    pd.DataFrame(columns).to_csv(path := tmp_path / "labels.csv", index=False)
+    full = inspect_crowd(path, permutations=99)
+    assert (full["accuracy_rounds"], full["annotators_differ"]["sampled_items"]) == (250, None)
+    monkeypatch.setattr(accuracy, "_FULL_SIZE", 1)
+    monkeypatch.setattr(permutation, "MAX_LABELS", 1000)
+    quick = inspect_crowd(path, permutations=99)
+    assert quick["annotators_differ"]["p_value"] == 0.02
+    assert 200 <= quick["annotators_differ"]["sampled_items"] <= 500
+    ours, theirs = (
+        pd.DataFrame(one["annotator_accuracy"])[["accuracy", "low", "high"]] for one in (quick, full)
+    )
+    assert (ours - theirs).abs().to_numpy().mean() < 0.01
+    shown = " ".join(cli("inspect", path, "--permutations", 99).out.split())
+    assert "disputed items at random" in shown and "25 rounds" in shown
 
 
 def test_identical_annotators_are_rarely_told_apart_even_if_some_get_the_hard_items():
@@ -173,6 +249,10 @@ def test_simulated_crowds_follow_the_case_and_the_seed():
         ([FILES / "same" / "long.csv", "--case", "IND-I"], "does not apply to a file"),
         (["digits", "--permutations", 5], "at least 99"),
         (["digits", "--label-column", "x"], "do not apply"),
+        ([FILES / "same" / "long.csv", "--class-order", "cat,cow"], "no label is 'cow'"),
+        ([FILES / "same" / "long.csv", "--class-order", "cat,dog,CAT"], "each once"),
+        ([FILES / "same" / "long.csv", "--class-order", ""], "two or more"),
+        ([FILES / "same" / "long.csv", "--inputs", "features.csv"], "Add --out"),
     ],
 )
 def test_mistakes_exit_with_2(arguments, cause, cli):
