@@ -28,7 +28,6 @@ CITATIONS = {
     "geo-crowd-net-w": citations.GEO_CROWD_NET,
     "madl": citations.MADL,
     "max-mig": citations.MAX_MIG,
-    "ridge-consensus": citations.AGG_NET,
     "trace-reg": citations.TRACE_REG,
     "union-net": citations.UNION_NET,
     "vote-mixup": citations.MIXUP,
