@@ -102,7 +102,7 @@ def main() -> None:
         for labels, crowd in (("all", whole), (str(SUITE.sparse_labels), sparse)):
             rows[name, labels] = compare(crowd, predictions(name, crowd, folder, arguments.keep), truth)
     columns = list(next(iter(rows.values())))
-    rows["mean", ""] = {
+    rows["mean", "both"] = {
         name: tuple(np.mean([row[name] for row in rows.values()], axis=0)) for name in columns
     }
     print("| crowd | labels an item |", " | ".join(columns), "|")

@@ -1,5 +1,7 @@
 """How much annotators agree."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -44,11 +46,8 @@ def _on_scale(annotations: Annotations, order: Ints) -> Annotations:
     step = np.full(annotations.num_classes, -1)
     step[order] = np.arange(len(order))
     steps = step[annotations.labels]
-    columns = (column[steps >= 0] for column in (annotations.items, annotations.annotators, steps))
-    items, annotators, labels = columns
-    return Annotations(
-        items, annotators, labels, annotations.num_items, annotations.num_annotators, len(order)
-    )
+    items, annotators = annotations.items[steps >= 0], annotations.annotators[steps >= 0]
+    return replace(annotations, items=items, annotators=annotators, labels=steps[steps >= 0])
 
 
 def disagreement(annotations: Annotations) -> Floats:

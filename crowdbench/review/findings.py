@@ -169,12 +169,16 @@ def _confusion(pairs: Floats, names: Sequence[str]) -> Iterator[Finding]:
     if len(names) > 2 and disputes.any():
         first, second = divmod(int(disputes.argmax()), len(names))
         share = disputes.max() / disputes.sum()
-        detail = f"This pair makes up {percent(share)} of all disagreements."
+        pair, made_up = _quoted([names[first], names[second]]), f"{percent(share)} of all disagreements"
         # Busy classes meet most often even if annotators err at random.
-        expected = np.triu(np.outer(*[pairs.sum(axis=1) - pairs.diagonal()] * 2), 1)
-        if share > 1.25 * expected[first, second] / expected.sum() and share > 0.1:
-            detail += " Examples in the instructions that tell the two apart may help."
-        yield Finding(f"{_quoted([names[first], names[second]])} are confused most often.", detail, "classes")
+        disputed = pairs.sum(axis=1) - pairs.diagonal()
+        expected = np.triu(np.outer(disputed, disputed), 1)
+        if share > 0.5 or share > max(0.1, 1.25 * expected[first, second] / expected.sum()):
+            advice = "Examples in the instructions that tell the two apart may help."
+            yield Finding(f"{pair} are confused most often.", f"They make up {made_up}. {advice}", "classes")
+        else:
+            detail = f"The pair that is confused most often, {pair}, makes up {made_up}."
+            yield Finding("No pair of classes stands out.", detail, "classes")
 
 
 def _workload(found: dict[str, Any]) -> Iterator[Finding]:

@@ -49,6 +49,8 @@ class ItemInputs:
                 f"classes, and there are {counted(len(ids), 'item')} and {counted(classes, 'class')}."
             )
             return predicted
+        if lacking := int(np.count_nonzero(self.crowd.annotations.labels_per_item())) - len(ids):
+            log.warning(f"The review still covers the {counted(lacking, 'labelled item')} without inputs.")
         log.info(f"Cross-validating a model on {counted(len(ids), 'item')}.")
         try:
             predicted[pd.Index(self.crowd.item_ids).get_indexer(pd.Index(ids))] = predict_unseen(

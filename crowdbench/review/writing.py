@@ -60,9 +60,7 @@ def write_review(
 
     with _noting() as notices:
         if inputs is None and not options.get("text_columns"):
-            if others := sorted(options.keys() - ReadOptions.__annotations__.keys()) + ["device"] * bool(
-                device
-            ):
+            if others := sorted(options.keys() - ReadOptions.__annotations__.keys()):
                 raise InputError(f"Without --inputs, these options do not apply: {', '.join(others)}.")
             crowd = open_crowd(source, truth, case, seed, data_dir, cast(ReadOptions, options))
             inspection, predicted, texts = examine(crowd, seed, permutations, class_order), None, None
@@ -78,9 +76,12 @@ def write_review(
     with waiting("Weighing the votes"):
         beliefs = item_beliefs(crowd.annotations, crowd.gold, inspection.accuracies.estimate, predicted)
         items = item_table(crowd, beliefs, stream(seed, "ties"), predicted, texts)
-    decided = items["consensus"].mask(items["gold"]).sort_index().cat.codes.to_numpy(dtype=np.int64)
+    decided = np.asarray(items["consensus"].mask(items["gold"]).sort_index().cat.codes, dtype=np.int64)
     warnings = list(inspection.found["warnings"])
     notices = [notice for notice in notices if notice not in warnings]
+    # The page may be passed on, and its readers have no use for this machine's folders.
+    for path in filter(Path.is_absolute, reads):
+        notices = [notice.replace(str(path), path.name) for notice in notices]
     for doubt in doubts_about("The consensus in items.csv", decided, crowd.annotations, crowd.class_names):
         warnings.append(f"{doubt} Look at the items that it marks as changed before you use it.")
         log.warning(warnings[-1])

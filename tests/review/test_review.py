@@ -83,6 +83,7 @@ def test_the_annotators_come_worst_first_and_a_newcomer_is_not_among_them(tmp_pa
     assert people["evidence"].tolist() == ["enough"] * 4 + ["too little"]
     assert people.loc["x", ["labels", "checked", "gold_labels"]].tolist() == [62, 61, 1]
     assert people.loc["ann", "gold_right"] == 1 and people.loc["ann", "low"] > 0.85
+    assert "No pair of classes stands out" in page
     assert "newcomer" not in page.partition("Workloads")[0]
 
 
@@ -111,7 +112,8 @@ def test_warnings_stand_before_the_findings_and_notices_after(tmp_path):
     write_review(FILES / "exports" / "one_sided_voters.csv", tmp_path)
     assert "gives no item the class 'spam'" in Page(tmp_path).text.partition("Findings")[0]
     write_review(FILES / "edge" / "changed_mind.csv", tmp_path)
-    assert "that the annotator later changed" in Page(tmp_path).text.partition("Findings")[2]
+    notes = Page(tmp_path).text.partition("Findings")[2]
+    assert " changed_mind.csv: left out 1 label that the annotator later changed" in notes
 
 
 def test_warnings_still_reach_a_python_user_who_has_set_up_no_logging(tmp_path, monkeypatch, capsys):
@@ -202,7 +204,10 @@ def test_with_inputs_every_item_stays_and_shows_its_text_and_prediction(cli, tmp
     assert items.loc[["m03", "m59"], "prediction"].tolist() == ["", ""]
     assert (items["prediction"] == ["ham", "spam"] * 30).mean() > 0.85
     assert items.loc["m01", ["tie", "consensus"]].tolist() == [True, "spam"]
-    assert "A quick model matches the majority" in Page(tmp_path / "out").text
+    page = Page(tmp_path / "out").text
+    assert (
+        "A quick model matches the majority" in page and "covers the 1 labelled item without inputs" in page
+    )
     assert cli("inspect", tmp_path / "labels.csv", "--out", tmp_path / "out").status == 0
 
 
