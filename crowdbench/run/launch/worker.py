@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from bdb import BdbQuit
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from logging.handlers import QueueHandler
@@ -20,6 +22,7 @@ from crowdbench.run.job.job import Job, run_job
 from crowdbench.run.launch.relay import Relay
 from crowdbench.training.devices import keep_freed_memory
 
+REPORT_SECONDS = 0.25
 thread_pools = cache(ThreadpoolController)
 """Finding them reads every loaded library, which the fork server does once for all runs."""
 
@@ -51,6 +54,19 @@ def configure_process(threads: int) -> None:
     sys.breakpointhook = _no_debugger
 
 
+def _now_and_then(report: Callable[[int], None]) -> Callable[[int], None]:
+    """Each report wakes the parent, which costs a tenth of a small run's epoch."""
+    due = 0.0
+
+    def report_if_due(epochs: int) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + REPORT_SECONDS
+            report(epochs)
+
+    return report_if_due
+
+
 def work(job: Job, device: str, threads: int, pipe: Connection) -> None:
     """Sends the count of epochs done, a LogRecord for each notice, the text that is printed, and at last the Result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
@@ -63,6 +79,6 @@ def work(job: Job, device: str, threads: int, pipe: Connection) -> None:
     log.addHandler(QueueHandler(SimpleNamespace(put_nowait=relay.send)))
     log.propagate = False  # A method that sets up logging would show each notice twice.
     configure_process(threads)
-    result = run_job(job, device, relay.send)
+    result = run_job(job, device, _now_and_then(relay.send))
     relay.end_line()
     relay.send(result)
