@@ -1,14 +1,17 @@
 """Regenerates the tables and figures in the README and the docs: `python docs/refresh.py`.
 
-A generated block stands between `<!-- crowdbench ... -->`, which is its command, and `<!-- end -->`.
+A generated block stands between `<!-- crowdbench ... -->` or `<!-- python ... -->`, which is its command, and
+`<!-- end -->`. The page of long tables also shows each command.
 The figures are the leaderboard's and the sweeps', as `crowdbench report` draws them.
 """
 
 import io
 import re
+import runpy
 import shlex
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 from crowdbench.cli import app
 from crowdbench.protocol.store import reference_results
@@ -24,28 +27,34 @@ from crowdbench.report.figures.style import save
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FIGURES = ROOT / "docs" / "figures"
-BLOCK = re.compile(r"<!-- crowdbench (.*?) -->\n.*?<!-- end -->", re.DOTALL)
+BLOCK = re.compile(r"<!-- ((?:crowdbench|python) .*?) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def _output(command: str) -> str:
-    listing = command.startswith("list")
+    program, *arguments = shlex.split(command)
+    listing = arguments[0] == "list"
     with chdir(ROOT), redirect_stdout(io.StringIO()) as output:
-        app([*shlex.split(command), *([] if listing else ["--format", "markdown"])], standalone_mode=False)
+        if program == "python":
+            with patch("sys.argv", arguments):
+                runpy.run_path(arguments[0], run_name="__main__")
+        else:
+            app([*arguments, *([] if listing else ["--format", "markdown"])], standalone_mode=False)
     text = output.getvalue().strip()
     return f"```text\n{text}\n```" if listing else text
 
 
 def refreshed(page: Path) -> str:
-    return BLOCK.sub(
-        lambda block: f"<!-- crowdbench {block[1]} -->\n{_output(block[1])}\n<!-- end -->",
-        page.read_text(encoding="utf-8"),
-    )
+    def block(found: re.Match[str]) -> str:
+        shown = f"```bash\n{found[1]}\n```\n\n" if page.name == "tables.md" else ""
+        return f"<!-- {found[1]} -->\n{shown}{_output(found[1])}\n<!-- end -->"
+
+    return BLOCK.sub(block, page.read_text(encoding="utf-8"))
 
 
 def draw(folder: Path) -> None:
     suite = load_suite()
     (standings,) = choose_standings(
-        make_roster(suite, [], reference_results()), None, suite.datasets, ACCURACY, None
+        make_roster(suite, [], reference_results()), "default", suite.datasets, ACCURACY, None
     )
     drawings = [drawing for board in collect(ROOT / "results").sweeps if (drawing := sweep_figure(board))]
     for pdf, _ in save([*leaderboard_figures(standings), *drawings], folder):

@@ -20,7 +20,7 @@ ENTRIES = RESULTS / "crowdbench_entries"
 REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/results.md", "docs/reference.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md", "docs/tables.md", "docs/reference.md"])
 def test_the_docs_show_the_stored_results(name):
     text = (ROOT / name).read_text(encoding="utf-8")
     assert REFRESH["BLOCK"].search(text)

@@ -19,6 +19,9 @@ def command(
     ] = None,
     datasets: Datasets = "",
     focus: Annotated[str | None, typer.Option(help="Give this method's lead over each other.")] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Show only N ranks, the baseline and the focus.")
+    ] = None,
     score: Annotated[
         str, typer.Option(help="accuracy, macro-f1, log-loss or calibration-error.")
     ] = "accuracy",
@@ -39,6 +42,7 @@ def command(
             track=track,
             datasets=datasets,
             focus=focus,
+            top=top,
             score=score,
             versions=versions,
             format=format,

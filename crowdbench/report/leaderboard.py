@@ -28,6 +28,7 @@ def make_leaderboard(
     track: str | None = None,
     datasets: Sequence[str] = (),
     focus: str | None = None,
+    top: int | None = None,
     score: str = "accuracy",
     versions: str = "newest",
     format: str = "terminal",
@@ -40,11 +41,14 @@ def make_leaderboard(
         track: `default` or `tuned`. Unset, it is the tuned track if that can rank two methods and the focus.
         datasets: Rank on these of the suite's data sets alone.
         focus: A method whose lead over each other is given, with its interval.
+        top: Show only so many ranks, with the baseline and the focus. All methods still take part.
         score, versions, format, console: As in `make_table`.
 
     Raises:
         InputError: If an option is unknown, or the track has no runs.
     """
+    if top is not None and top < 1:
+        raise InputError(f"The top must have at least 1 rank, not {top}.")
     suite = load_suite()
     format = match_name(format, FORMATS, "format")
     chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
@@ -69,7 +73,7 @@ def make_leaderboard(
             log.warning("%s", printable(note))
         for other in others:
             log.warning("Not in this CSV: %s.", other.title)
-    return write_tables([leaderboard_table(standings) for standings in found], format, console)
+    return write_tables([leaderboard_table(standings, top) for standings in found], format, console)
 
 
 def print_suite_results(results: Sequence[Result]) -> None:

@@ -41,6 +41,18 @@ def test_the_table_has_the_ranks_means_losses_and_costs_of_its_runs():
     assert make_leaderboard(runs[::-1]) == make_leaderboard(runs)
 
 
+def test_the_top_hides_lower_ranks_and_changes_no_figure():
+    scores = {"major-vote": 60, "conal": 65, "union-net": 70, "max-mig": 75, "mine": 80}
+    runs = [run for method, score in scores.items() for run in entry(method, score)]
+    whole = ranking(runs)
+    assert ranking(runs, top=2) == {name: whole[name] for name in ("mine", "max-mig", "major-vote")}
+    assert list(ranking(runs, top=1, focus="conal")) == ["mine", "conal", "major-vote"]
+    assert "Not shown: 2 methods below rank 2." in said(runs, top=2)
+    assert "Not shown" not in said(runs, top=4)
+    with pytest.raises(InputError, match="at least 1"):
+        make_leaderboard(runs, top=0)
+
+
 def test_a_data_sets_two_tasks_are_resampled_together():
     runs = entry("major-vote", 70) + entry("conal", lambda task, seed: 80 if task.sparse else 60)
     found = ranking(runs)

@@ -20,7 +20,14 @@ from crowdbench.report.tables.layout import MISSING, UNLIKE, Cell, Head, Line, R
 FEW_DATASETS = 5
 
 
-def leaderboard_table(standings: Standings) -> Table:
+def leaderboard_table(standings: Standings, top: int | None = None) -> Table:
+    """With `top`, the lower ranks are left out, but for the baseline and the focus."""
+    shown = [
+        place
+        for place in standings.places
+        if top is None or (place.rank or 0) <= top or place is standings.baseline or place is standings.focus
+    ]
+    hidden = len(standings.places) - len(shown)
     tasks, focus = len(standings.tasks), standings.focus if len(standings.places) > 1 else None
     heads = [Head("", name) for name in ("Elo", "95% interval", "Mean", "Worst loss", "Cost")]
     if focus:
@@ -36,7 +43,7 @@ def leaderboard_table(standings: Standings) -> Table:
             (str(place.rank or ""), place.entrant.row.name),
             _cells(standings, place) + (_lead_cells(standings, place) if focus else []),
         )
-        for place in standings.places
+        for place in shown
     ]
     marks = [
         unranked(name, len(scores), fixed(fmean(scores.values()), standings.score.digits))
@@ -52,8 +59,10 @@ def leaderboard_table(standings: Standings) -> Table:
         ("Rank", "Method"),
         heads,
         [section for section in (ranked, marks, apart) if section],
-        [*warnings_of(standings), *_key(standings)],
-        [_record(standings, place) for place in standings.places],
+        [f"Not shown: {counted(hidden, 'method')} below rank {top}."] * bool(hidden)
+        + warnings_of(standings)
+        + _key(standings),
+        [_record(standings, place) for place in shown],
         "a lead whose interval, which is not corrected for the number of methods, leaves out 0",
         standings.hints
         + [f"Run {BASELINE} on the same machine for a true cost."]
