@@ -3,7 +3,6 @@
 import re
 import runpy
 from importlib.metadata import distribution
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,12 +45,8 @@ def test_no_stored_result_is_damaged():
     assert stored and packed
 
 
-def test_every_built_in_method_ships_a_default_entry_and_only_tuned_entries_lack_runs():
-    findings = verify_entries(ENTRIES)
-    failed = {
-        (Path(finding.entry).name.split(".")[1], finding.check) for finding in findings if finding.problems
-    }
-    assert failed <= {("tuned", "complete")}
+def test_every_built_in_method_ships_a_default_entry_and_all_entries_verify():
+    assert [finding for finding in verify_entries(ENTRIES) if finding.problems] == []
     built_in = distribution("crowdbench").entry_points.select(group="crowdbench.methods").names
     assert {path.name.split(".")[0] for path in ENTRIES.glob("*.default.entry.zip")} == built_in
 

@@ -53,6 +53,17 @@ def test_the_top_hides_lower_ranks_and_changes_no_figure():
         make_leaderboard(runs, top=0)
 
 
+def test_the_tuned_track_says_how_many_methods_only_the_default_track_has():
+    runs = [
+        run
+        for track in ("default", "tuned")
+        for name in ("major-vote", "conal")
+        for run in entry(name, 70, track=track)
+    ]
+    assert "with their own defaults." in said(runs)
+    assert "including 1 that this track lacks." in said(runs + entry("max-mig", 75))
+
+
 def test_a_data_sets_two_tasks_are_resampled_together():
     runs = entry("major-vote", 70) + entry("conal", lambda task, seed: 80 if task.sparse else 60)
     found = ranking(runs)

@@ -89,7 +89,9 @@ def _choose_track(roster: Roster, datasets: Sequence[str], focus: str | None) ->
     elif focus in untuned and focus not in tuned:
         why = f"{focus} is not complete in the {TUNED} track"
     else:
-        return TUNED, f"`leaderboard --track {DEFAULT}` ranks the methods with their own defaults."
+        others = {entrant.row.method for entrant in roster.complete(DEFAULT, datasets)} - {*tuned}
+        more = f", including {len(others)} that this track lacks" * bool(others)
+        return TUNED, f"`leaderboard --track {DEFAULT}` ranks the methods with their own defaults{more}."
     return DEFAULT, f"This is the {DEFAULT} track, because {why}."
 
 
