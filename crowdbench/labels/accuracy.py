@@ -105,12 +105,12 @@ def estimate_accuracies(
         drawn[np.arange(len(unknown)), truth[unknown]] += sweep >= rounds // 5
     consensus[checkable[unknown]] = drawn.argmax(axis=1)
 
-    right = np.array(hits[rounds // 5 :], dtype=float)
-    estimate = (right.mean(axis=0) + 1) / (checked + 2)
+    kept = np.array(hits[rounds // 5 :], dtype=float)
+    estimate = (kept.mean(axis=0) + 1) / (checked + 2)
     if rounds < ROUNDS or size > _MANY_ANNOTATORS:
-        low, high = _fitted_intervals(right, checked)
+        low, high = _fitted_intervals(kept, checked)
     else:
-        low, high = _drawn_intervals(right, checked, rng)
+        low, high = _drawn_intervals(kept, checked, rng)
     chance = np.bincount(crowd.annotators, shares[crowd.labels], size) / np.maximum(checked, 1)
     estimate, low, high, chance = np.where(checked > 0, [estimate, low, high, chance], np.nan)
     return Accuracies(checked, consensus, estimate, low, high, chance, rounds if len(unknown) else 0)

@@ -31,7 +31,8 @@ class Adam(torch.optim.Adam):
             [value for value in group["params"] if value.grad is not None] for group in self.param_groups
         ]
         if not all(value.is_cpu and self.state.get(value) for values in stepped for value in values):
-            return super().step()  # This also makes the state.
+            super().step()  # This also makes the state.
+            return
         for group, parameters in zip(self.param_groups, stepped, strict=True):
             if parameters:
                 self._step(parameters, group)

@@ -92,7 +92,7 @@ class TextTable:
 
     def is_unique(self, column: str) -> bool:
         rows = len(self.cells)
-        cells = self.stacked.slice(self.cells.columns.get_loc(column) * rows, rows)
+        cells = self.stacked.slice(self.columns.index(column) * rows, rows)
         return all(len(some.unique()) == len(some) for some in (cells.slice(0, 30), cells))
 
     def where(self, line: object) -> str:
