@@ -80,6 +80,10 @@ def test_the_grids_find_their_stored_runs(name):
     assert unfinished(plan_grid(benchmark(name))) == []
 
 
+def test_the_grid_of_the_papers_regime_finds_its_stored_runs():
+    assert unfinished(plan_grid(Grid.from_toml(ROOT / "benchmarks" / "paper-regime.toml"))) == []
+
+
 @pytest.mark.parametrize(
     "name", ["annotations-per-annotator", "labels-per-item", "ccc-groups", "ccc-grouping"]
 )
