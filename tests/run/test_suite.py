@@ -124,6 +124,17 @@ def test_honest_entries_pass_every_check(world):
     assert problems(world / "mine.entry.zip", retrain=1, execution=Execution(data_dir=world)) == {}
 
 
+def test_a_data_set_is_read_once_for_all_entries_and_anew_at_the_next_call(world, tmp_path, monkeypatch):
+    for name in ("one", "two"):
+        shutil.copy(world / "shipped" / "vote.entry.zip", tmp_path / f"{name}.entry.zip")
+    sources = [CrowdedDigits(), CrowdedDigits(True)]
+    monkeypatch.setattr(rescoring, "load_dataset_source", lambda name: sources.pop(0))
+    assert problems(tmp_path, execution=Execution(data_dir=world)) == {}
+    assert (
+        "its test set is not the suite's" in problems(tmp_path, execution=Execution(data_dir=world))["scores"]
+    )
+
+
 def with_first(entry, **fields):
     return replace(entry, results=[entry.results[0].model_copy(update=fields), *entry.results[1:]])
 

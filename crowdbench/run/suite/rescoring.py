@@ -1,6 +1,6 @@
 """Recomputes an entry's scores from its predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from crowdbench.protocol.entries import Entry
 from crowdbench.protocol.records import Result
 from crowdbench.protocol.settings import DataSettings
 from crowdbench.protocol.store import reference_results
-from crowdbench.protocol.suites import Suite
+from crowdbench.protocol.suites import Suite, load_suite
 from crowdbench.run.job.metrics import macro_f1
+
+TruthReader = Callable[[str, str], tuple[str, Ints]]
+"""From the names of a suite and a data set to its test set's fingerprint and true classes."""
 
 
 @cache
@@ -33,11 +36,18 @@ def _revealed_truth(dataset: str, identity: str) -> tuple[str, Ints] | None:
     return made[0].test_set, np.max([np.where(one.right(), one.classes(), -1) for one in made], axis=0)
 
 
-def _published_truth(suite: Suite, dataset: str, data_dir: Path) -> tuple[str, Ints]:
-    settings = DataSettings(**suite.preset(dataset, suite.members[dataset].kind)["data"])
-    truth = load_dataset_source(dataset).load(data_folder(data_dir), settings).test_labels
-    assert truth is not None
-    return hash_arrays(truth.astype(np.int64)), truth
+def published_truth(data_dir: Path) -> TruthReader:
+    """It reads each data set once, however many entries ask for it."""
+
+    @cache
+    def read(suite_name: str, dataset: str) -> tuple[str, Ints]:
+        suite = load_suite(suite_name)
+        settings = DataSettings(**suite.preset(dataset, suite.members[dataset].kind)["data"])
+        truth = load_dataset_source(dataset).load(data_folder(data_dir), settings).test_labels
+        assert truth is not None
+        return hash_arrays(truth.astype(np.int64)), truth
+
+    return read
 
 
 def _contradictions(result: Result, test_set: str, truth: Ints) -> Iterator[str]:
@@ -54,12 +64,12 @@ def _contradictions(result: Result, test_set: str, truth: Ints) -> Iterator[str]
             yield "its macro-F1 is not that of its predictions"
 
 
-def rescore(suite: Suite, entry: Entry, data_dir: Path | None) -> tuple[list[str], str]:
-    """The problems, and how far the check reached. Without `data_dir`, the reference entries tell the truth."""
+def rescore(suite: Suite, entry: Entry, published: TruthReader | None) -> tuple[list[str], str]:
+    """The problems, and how far the check reached. Without `published`, the reference entries tell the truth."""
     results = [result for result in entry.results if result.status == "finished" and suite.place(result.spec)]
     truths = {
-        name: _published_truth(suite, name, data_dir)
-        if data_dir
+        name: published(suite.name, name)
+        if published
         else _revealed_truth(name, suite.members[name].identity)
         for name in dict.fromkeys(result.spec.dataset for result in results)
     }
@@ -79,7 +89,7 @@ def rescore(suite: Suite, entry: Entry, data_dir: Path | None) -> tuple[list[str
             problems += (found := [f"{spec.name}: {reason}." for reason in _contradictions(result, *truth)])
             if result.predictions and not found:
                 unchecked += int(result.predictions.right()[truth[1] < 0].sum())
-    if data_dir:
+    if published:
         return problems, "accuracy and macro-F1, against the true test labels"
     return problems, (
         "accuracy, against the test labels that the reference entries reveal"

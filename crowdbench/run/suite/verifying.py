@@ -17,7 +17,7 @@ from crowdbench.run.launch.execution import Execution
 from crowdbench.run.plan.planner import Run
 from crowdbench.run.racing import best_trial
 from crowdbench.run.suite.contest import contests
-from crowdbench.run.suite.rescoring import rescore
+from crowdbench.run.suite.rescoring import TruthReader, published_truth, rescore
 from crowdbench.run.suite.retraining import retrain_sample
 
 
@@ -126,7 +126,9 @@ def _own_method(entry: Entry, folder: Path) -> Method:
     return load_method(entry.about.reference)
 
 
-def _findings(entry: Entry, retrain: int, execution: Execution) -> Iterator[tuple[str, list[str], str]]:
+def _findings(
+    entry: Entry, retrain: int, execution: Execution, published: TruthReader | None
+) -> Iterator[tuple[str, list[str], str]]:
     suite, about = load_suite(entry.about.suite), entry.about
     if about.track not in TRACKS:
         raise InputError(f"An entry of {about.method} names the unknown track {about.track!r}.")
@@ -139,7 +141,7 @@ def _findings(entry: Entry, retrain: int, execution: Execution) -> Iterator[tupl
             runs, departures = _replan(suite, entry, method)
             problems, extent = problems + departures, "planned again from the method's code"
         yield "on protocol", problems, extent
-        yield "scores", *rescore(suite, entry, execution.data_dir)
+        yield "scores", *rescore(suite, entry, published)
         if retrain:
             scratch_execution = execution.model_copy(update={"out": Path(scratch, "results"), "force": True})
             yield "retrained", *retrain_sample(entry, runs, retrain, scratch_execution)
@@ -161,9 +163,11 @@ def verify_entries(
     files = sorted(path.rglob(f"*{SUFFIX}")) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path} holds no file that ends in {SUFFIX}. `crowdbench pack` writes one.")
+    execution = execution or Execution()
+    published = published_truth(execution.data_dir) if execution.data_dir else None
     return [
         Finding(str(file), *finding)
         for file in files
         for entry in load_entries(file)
-        for finding in _findings(entry, retrain, execution or Execution())
+        for finding in _findings(entry, retrain, execution, published)
     ]
