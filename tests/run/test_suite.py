@@ -1,6 +1,7 @@
 """Running, packing and verifying, on a suite cut down to one small data set."""
 
 import json
+import re
 import shutil
 import zipfile
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crowdbench import Execution, Grid, load_results, pack_entry, run_suite, verify_entries
+from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, run_suite, verify_entries
 from crowdbench.plugins.registry import load_all_methods, load_method
 from crowdbench.protocol import suites
 from crowdbench.protocol.entries import read_entry, write_entry
@@ -108,6 +109,15 @@ def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
         4,
         ["mine.entry.zip"],
     )
+
+
+def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path, cli):
+    where = "--out", tmp_path, "--jobs", "1", "--threads", "2"
+    assert cli("run", "--suite", "real-1", "--track", "default", "--methods", "conal", *where).status == 0
+    rough = " ".join(make_leaderboard(tmp_path).split())
+    assert "≠" in rough
+    assert cli(*re.search(r"`(run .*?)`", rough)[1].split(), *where).status == 0
+    assert "≠" not in make_leaderboard(tmp_path)
 
 
 def test_scrambling_the_truth_changes_no_tuned_choice(world, tmp_path, monkeypatch):

@@ -64,10 +64,20 @@ def leaderboard_table(standings: Standings, top: int | None = None) -> Table:
         + _key(standings),
         [_record(standings, place) for place in shown],
         "a lead whose interval, which is not corrected for the number of methods, leaves out 0",
-        standings.hints
-        + [f"Run {BASELINE} on the same machine for a true cost."]
-        * any(place.cost and not place.cost.tasks for place in standings.places),
+        standings.hints + _timing_advice(standings),
     )
+
+
+def _timing_advice(standings: Standings) -> list[str]:
+    """The command needs --force, since the runs that a reference entry holds count as finished."""
+    if all(place.cost.tasks for place in standings.places if place.cost):
+        return []
+    suite = standings.roster.suite
+    only = f" --datasets {','.join(standings.datasets)}" * (len(standings.datasets) < len(suite.datasets))
+    return [
+        f"For a true cost, give `run --suite {suite.name} --track {standings.track} --methods {BASELINE}{only} "
+        "--force` on the same machine, with the same --out and --threads."
+    ]
 
 
 def marks_of(standings: Standings) -> dict[str, Mapping[SuiteTask, float]]:
