@@ -45,10 +45,11 @@ def test_no_stored_result_is_damaged():
     assert stored and packed
 
 
-def test_every_built_in_method_ships_a_default_entry_and_all_entries_verify():
+def test_every_built_in_method_ships_an_entry_in_each_track_and_all_entries_verify():
     assert [finding for finding in verify_entries(ENTRIES) if finding.problems] == []
     built_in = distribution("crowdbench").entry_points.select(group="crowdbench.methods").names
-    assert {path.name.split(".")[0] for path in ENTRIES.glob("*.default.entry.zip")} == built_in
+    for track, methods in {"default": built_in, "tuned": built_in - {"true-labels"}}.items():
+        assert {path.name.split(".")[0] for path in ENTRIES.glob(f"*.{track}.entry.zip")} == methods
 
 
 def test_a_run_of_the_suite_reproduces(real_data, tmp_path):
