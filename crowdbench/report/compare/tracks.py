@@ -95,6 +95,11 @@ def _choose_track(roster: Roster, datasets: Sequence[str], focus: str | None) ->
     return DEFAULT, f"This is the {DEFAULT} track, because {why}."
 
 
+def datasets_flag(roster: Roster, datasets: Sequence[str]) -> str:
+    """What to add to an advised command to narrow it to these; nothing for the whole suite."""
+    return f" --datasets {','.join(datasets)}" * (len(datasets) < len(roster.suite.datasets))
+
+
 def _advice(roster: Roster, waiting: Sequence[Entrant], datasets: Sequence[str]) -> list[str]:
     """How to get a rank for entrants that have none here."""
     notes = []
@@ -102,7 +107,7 @@ def _advice(roster: Roster, waiting: Sequence[Entrant], datasets: Sequence[str])
     for (track, shared), alike in ways.items():
         names = ", ".join(one.row.name for one in alike)
         if shared:
-            only = f" --datasets {','.join(shared)}" * (len(shared) < len(roster.suite.datasets))
+            only = datasets_flag(roster, shared)
             among = counted(len(roster.complete(track, shared)), "method")
             notes.append(f"`leaderboard --track {track}{only}` ranks {names} among {among}.")
         elif track != DEFAULT:

@@ -11,7 +11,7 @@ from crowdbench.report.compare.elo import ANCHOR
 from crowdbench.report.compare.entrants import Entrant, track_of
 from crowdbench.report.compare.scores import ACCURACY
 from crowdbench.report.compare.standings import Interval, Place, Standings
-from crowdbench.report.compare.tracks import DEFAULT
+from crowdbench.report.compare.tracks import DEFAULT, datasets_flag
 from crowdbench.report.tables.captions import lower, sentences
 from crowdbench.report.tables.cells import fixed
 from crowdbench.report.tables.layout import MISSING, UNLIKE, Cell, Head, Line, Record, Table
@@ -72,8 +72,7 @@ def _timing_advice(standings: Standings) -> list[str]:
     """The command needs --force, since the runs that a reference entry holds count as finished."""
     if all(place.cost.tasks for place in standings.places if place.cost):
         return []
-    suite = standings.roster.suite
-    only = f" --datasets {','.join(standings.datasets)}" * (len(standings.datasets) < len(suite.datasets))
+    suite, only = standings.roster.suite, datasets_flag(standings.roster, standings.datasets)
     return [
         f"For a true cost, give `run --suite {suite.name} --track {standings.track} --methods {BASELINE}{only} "
         "--force` on the same machine, with the same --out and --threads."
