@@ -136,16 +136,22 @@ def load_results(root: str | Path) -> list[Result]:
 
 def locate_results(root: str | Path) -> list[tuple[Result, Path | None]]:
     """As `load_results`, each with the folder that holds it; None for a run that only an entry has."""
+    copies = _locate_copies(Path(root))
+    folders = {id(result): folder for result, folder in copies}
+    return [(result, folders[id(result)]) for result in merge_results(result for result, _ in copies)]
 
+
+def load_copies(root: str | Path) -> list[Result]:
+    """As `load_results`, with every copy of a run, since each has its own training time."""
+    return [result for result, _ in _locate_copies(Path(root))]
+
+
+def _locate_copies(root: Path) -> list[tuple[Result, Path | None]]:
     def read(path: Path) -> tuple[Result, Path]:
         return _read(Result, path), path.parent
 
-    root = Path(root)
     loose = [] if root.is_file() else list(_read_all(read, root, lambda path: path.name == RESULT))
-    packed = [result for entry in load_entries(root) for result in entry.results]
-    folders = {id(result): folder for result, folder in loose}
-    merged = merge_results([*(result for result, _ in loose), *packed])
-    return [(result, folders.get(id(result))) for result in merged]
+    return [*loose, *((result, None) for entry in load_entries(root) for result in entry.results)]
 
 
 def save_sweep(root: Path, sweep: Sweep) -> Path:

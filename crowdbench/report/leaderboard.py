@@ -10,7 +10,6 @@ from crowdbench.base.errors import InputError, match_name
 from crowdbench.base.wording import printable
 from crowdbench.protocol import store
 from crowdbench.protocol.records import Result
-from crowdbench.protocol.store import load_results
 from crowdbench.protocol.suites import TRACKS, load_suite
 from crowdbench.report.compare.collection import match_focus, names_in
 from crowdbench.report.compare.entrants import make_roster, track_of
@@ -54,7 +53,7 @@ def make_leaderboard(
     chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
     track = None if track is None else match_name(track, TRACKS, "track")
     wanted = {match_name(name, suite.datasets, "data set") for name in names_in(datasets)}
-    own = load_results(results) if isinstance(results, str | Path) else list(results or ())
+    own = store.load_copies(results) if isinstance(results, str | Path) else list(results or ())
     if results is not None and not any(track_of(suite, run.spec.tag) for run in own):
         log.warning("Your results hold no run of %s, so these are the reference entries alone.", suite.name)
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from crowdbench import InputError, make_leaderboard
+from crowdbench import InputError, make_leaderboard, write_report
 from crowdbench.protocol.suites import SuiteTask, load_suite
 from crowdbench.report.leaderboard import print_suite_results
 from support.fake_results import entry, markdown_tables, records, result, save, suite_run, words
@@ -152,13 +152,31 @@ def test_own_runs_join_the_reference_and_a_shared_run_counts_once(reference):
     assert found["major-vote"]["elo"] == "1000"
 
 
-def test_a_cost_from_other_hardware_is_marked_until_the_baseline_runs_there(reference):
+@pytest.mark.parametrize("hardware", [{"hardware": "a laptop"}, {}], ids=["other name", "same name"])
+def test_a_cost_is_marked_until_the_baseline_runs_on_the_same_machine(reference, hardware):
     reference += entry("major-vote", 70, datasets=MUSIC, seconds=10)
-    mine = entry("mine", 75, datasets=MUSIC, seconds=40, hardware="a laptop")
+    reference += entry("conal", 72, datasets=MUSIC, seconds=30)
+    mine = entry("mine", 75, datasets=MUSIC, seconds=40, **hardware)
     assert "4.0× ≠" in said(mine, datasets=MUSIC)
-    mine += entry("major-vote", 70, datasets=MUSIC, seconds=20, hardware="a laptop")
+    mine += entry("major-vote", 70, datasets=MUSIC, seconds=20, **hardware)
     assert "≠" not in said(mine, datasets=MUSIC)
-    assert ranking(mine, datasets=MUSIC)["mine"]["cost"] == "2"
+    costs = {method: line["cost"] for method, line in ranking(mine, datasets=MUSIC).items()}
+    assert costs == {"mine": "2", "conal": "3", "major-vote": "1"}
+
+
+def test_copies_of_the_reference_runs_in_your_folder_are_not_your_timings(reference, tmp_path):
+    reference += entry("major-vote", 70, datasets=MUSIC, seconds=10)
+    save(tmp_path / "copied", reference)
+    # Unequal times, so that the cost changes if a copy hides any seed of the retrained baseline.
+    slots = [(SuiteTask("music", sparse), seed) for sparse in (False, True) for seed in range(5)]
+    save(
+        tmp_path,
+        [suite_run("mine", task, seed, 75, seconds=20 + 5 * seed**2 + 5 * seed) for task, seed in slots],
+    )
+    assert "6.0× ≠" in said(tmp_path, datasets=MUSIC)
+    save(tmp_path, entry("major-vote", 70, datasets=MUSIC, seconds=20))
+    assert ranking(tmp_path, datasets=MUSIC)["mine"]["cost"] == "3"
+    assert "3.0×</td>" in write_report(tmp_path, tmp_path / "report").read_text(encoding="utf-8")
 
 
 def test_the_marks_say_how_many_tasks_they_have():

@@ -112,7 +112,7 @@ def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
 
 
 def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path, cli):
-    where = "--out", tmp_path, "--jobs", "1", "--threads", "2"
+    where = "--out", tmp_path, "--jobs", "1"
     assert cli("run", "--suite", "real-1", "--track", "default", "--methods", "conal", *where).status == 0
     rough = " ".join(make_leaderboard(tmp_path).split())
     assert "≠" in rough

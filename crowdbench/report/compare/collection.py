@@ -9,7 +9,7 @@ from crowdbench.base.errors import InputError, match_name, plain
 from crowdbench.plugins.lineup import FOCUS, PAPER_METHODS
 from crowdbench.protocol import store
 from crowdbench.protocol.records import Result
-from crowdbench.protocol.store import load_results, load_sweeps, merge_results
+from crowdbench.protocol.store import load_copies, load_sweeps, merge_results
 from crowdbench.protocol.suites import load_suite
 from crowdbench.report.compare.boards import Board
 from crowdbench.report.compare.entrants import track_of
@@ -27,7 +27,7 @@ class Collection:
     sweeps: list[Board]
     own: Sequence[Result]
     reference: Sequence[Result]
-    """The results, by where they came from. A run may be in both, and older versions are among them."""
+    """The results, by where they came from. Older versions and all copies of a run are among them."""
     hints: list[str]
     """Of the older versions that the boards leave out."""
 
@@ -69,7 +69,8 @@ def collect(
     The suite's reference entries join them if `tag` is a track's, or `with_reference` where they have its runs.
     """
     stored = isinstance(results, str | Path)
-    own = load_results(results) if isinstance(results, str | Path) else list(results)
+    copies = load_copies(results) if isinstance(results, str | Path) else list(results)
+    own = merge_results(copies) if stored else copies
     sweeps = load_sweeps(results) if isinstance(results, str | Path) else []
     tags = {run.spec.tag for run in own} if with_reference else {tag or ""}
     reference = store.reference_results() if any(track_of(load_suite(), t) for t in tags) else []
@@ -107,7 +108,7 @@ def collect(
             for (tag, method), hint in older.items()
             if tag == board.columns[0].spec.tag and any(row.method == method for row in board.rows)
         ]
-    own, reference = ([result for result in runs if result.id in ids] for runs in (own, reference))
+    own, reference = ([result for result in runs if result.id in ids] for runs in (copies, reference))
     return Collection(kept, main, suite, swept, own, reference, list(older.values()))
 
 

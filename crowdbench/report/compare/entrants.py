@@ -11,6 +11,7 @@ from crowdbench.protocol.store import merge_results
 from crowdbench.protocol.suites import TRACKS, Suite, SuiteTask
 from crowdbench.report.compare import naming
 from crowdbench.report.compare.boards import Row, group_by, natural, titles_of
+from crowdbench.report.compare.scores import Seed
 from crowdbench.report.compare.versions import newest
 
 Slot = tuple[SuiteTask, int]
@@ -40,8 +41,8 @@ class Entrant:
 class Roster:
     suite: Suite
     entrants: list[Entrant]
-    copies: Mapping[str, Sequence[Result]]
-    """By identity, the user's and the reference's copies of a run, each of which has its own time."""
+    times: Mapping[str, Mapping[object, float]]
+    """By identity, a run's training seconds on each machine that has trained it."""
     refused: list[tuple[Result, str]]
     """The runs that claim a track and are off protocol, with the reason."""
     older: Mapping[tuple[str, str], str]
@@ -106,9 +107,17 @@ def make_roster(
                 entrant.faults[task] = fault
             else:
                 entrant.runs[task] = runs
-    return Roster(
-        suite, entrants, group_by(reference + own, lambda run: run.id), list(breaches.values()), older
-    )
+    return Roster(suite, entrants, _times(own, reference), list(breaches.values()), older)
+
+
+def _times(own: Sequence[Result], reference: Sequence[Result]) -> dict[str, dict[object, float]]:
+    """A user's machine never counts as the reference entries', since processors of one name differ in speed."""
+    shipped = {(run.id, run.train_seconds, run.ended) for run in reference}
+    times: dict[str, dict[object, float]] = {run.id: {} for run in (*reference, *own)}
+    for run in sorted((*reference, *own), key=lambda run: run.ended or 0):
+        if run.status == "finished" and run.train_seconds > 0 and (machine := Seed((run,)).machine):
+            times[run.id][machine, (run.id, run.train_seconds, run.ended) in shipped] = run.train_seconds
+    return times
 
 
 def task_of(suite: Suite, spec: RunSpec) -> SuiteTask:

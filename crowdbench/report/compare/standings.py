@@ -9,7 +9,6 @@ import numpy as np
 
 from crowdbench.base.errors import InputError
 from crowdbench.plugins.lineup import BASELINE
-from crowdbench.protocol.records import Result
 from crowdbench.protocol.suites import SuiteTask
 from crowdbench.report.compare import elo
 from crowdbench.report.compare.boards import natural
@@ -25,7 +24,7 @@ class Cost:
 
     ratio: float
     tasks: int
-    """On how many tasks both were timed on the same hardware and threads. With none, the ratio is rough."""
+    """On how many tasks both were timed on the same machine and threads. With none, the ratio is rough."""
 
 
 @dataclass(frozen=True)
@@ -174,14 +173,10 @@ def _index(entrants: Sequence[Entrant], method: str | None, own: bool) -> int | 
 
 
 def _cost(roster: Roster, entrant: Entrant, baseline: Entrant, tasks: Sequence[SuiteTask]) -> Cost | None:
-    def times(run: Result) -> dict[object, float]:
-        copies = (Seed((copy,)) for copy in roster.copies[run.id])
-        return {copy.machine: copy.seconds for copy in copies if copy.machine and copy.seconds > 0}
-
     like, rough = [], []
     for task in tasks:
         seeds = list(zip(entrant.runs[task], baseline.runs[task], strict=True))
-        timed = [(times(ours), times(theirs)) for ours, theirs in seeds]
+        timed = [(roster.times[ours.id], roster.times[theirs.id]) for ours, theirs in seeds]
         if pairs := [(ours[m], theirs[m]) for ours, theirs in timed for m in ours if m in theirs]:
             like.append(sum(ours for ours, _ in pairs) / sum(theirs for _, theirs in pairs))
         if all(run.train_seconds > 0 for pair in seeds for run in pair):

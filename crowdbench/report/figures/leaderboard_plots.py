@@ -87,7 +87,7 @@ def front_figure(standings: Standings) -> Drawing | None:
         caption = sentences(
             "Numbers are ranks. Nothing as quick beats a method on the front:",
             f"{', '.join(place.entrant.row.name for place in sorted(on_front, key=lambda p: sign * p.mean))}.",
-            "≠: timed on other hardware, and so kept off the front." * any(not c.tasks for _, c in costs),
+            "≠: timed on another machine, and so kept off the front." * any(not c.tasks for _, c in costs),
         )
         return style.finish(figure, _name(standings, "cost"), caption)
 

@@ -208,10 +208,10 @@ def _key(standings: Standings) -> list[str]:
         notes.insert(0, "[k/n] in Mean: only k of the n tasks are complete.")
     timed = {place.cost.tasks for place in standings.places if place.cost}
     if any(0 < count < tasks for count in timed):
-        notes.append("[k/n] in Cost: from the k tasks that were timed on the same hardware and threads.")
+        notes.append("[k/n] in Cost: from the k tasks that were timed on the same machine and threads.")
     if 0 in timed:
         notes.append(
-            f"{UNLIKE}: timed on other hardware or threads than the baseline, so the cost may be far out."
+            f"{UNLIKE}: not timed on the baseline's machine and threads, so the cost may be far out."
         )
     return notes
 
