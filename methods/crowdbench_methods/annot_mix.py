@@ -1,12 +1,14 @@
 """Annot-Mix: Herde, Lührs, Huseljic and Sick, ECAI 2024."""
 
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+from crowdbench import Added, Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import average_over_items, confusion_layer, row_softmax
+from crowdbench_methods.confusion import AnnotationNorm, average_over_items, confusion_layer, row_softmax
 from crowdbench_methods.mixup import draw_mixture, mix
 
 
@@ -25,6 +27,12 @@ class AnnotMix(LossMethod):
         alpha: float = Field(1.0, gt=0, description="mixing weights are Beta(alpha, alpha)")
         start_accuracy: float = Field(0.9, gt=0, lt=1, description="of every annotator, before training")
         hidden: int = Field(128, gt=0, description="width of the embeddings and the annotator network")
+        dropout: Annotated[float, Added(was=0.0)] = Field(
+            0.0, ge=0, lt=1, description="on the annotator network's input; the authors' program has 0.5"
+        )
+        batch_norm: Annotated[bool, Added(was=False)] = Field(
+            False, description="in the annotator network's hidden layer, as in the authors' program"
+        )
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
@@ -34,7 +42,10 @@ class AnnotMix(LossMethod):
         layer = nn.Linear(task.num_annotators, hidden)
         self.embed_annotator = task.new_annotator_table((layer.weight.T + layer.bias).detach())
         output = confusion_layer(hidden, task.num_classes, config.start_accuracy)
-        self.confuse = nn.Sequential(nn.Linear(2 * hidden, hidden), nn.ReLU(), output)
+        # Unused layers are left out, since saved models name their parameters by position.
+        dropout = [nn.Dropout(config.dropout)] if config.dropout else []
+        norm = [AnnotationNorm(hidden)] if config.batch_norm else []
+        self.confuse = nn.Sequential(*dropout, nn.Linear(2 * hidden, hidden), *norm, nn.ReLU(), output)
 
     def confusions(self, features: Tensor, annotators: Tensor) -> Tensor:
         """(annotations, features) and embedded annotators to (annotations, true, given) confusions."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import batch_norm
 
 from crowdbench import Batch, LossMethod, MethodConfig, Task
 
@@ -26,6 +27,14 @@ class ConfusionMethod(LossMethod):
 
     def annotator_accuracy(self) -> Tensor:
         return mean_diagonal(self.annotator_confusions())
+
+
+class AnnotationNorm(nn.BatchNorm1d):
+    """Batch normalisation over annotations. A lone one has no variance, and takes the running statistics."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        learn = self.training and len(values) > 1
+        return batch_norm(values, self.running_mean, self.running_var, self.weight, self.bias, learn)
 
 
 def row_softmax(logits: Tensor) -> Tensor:

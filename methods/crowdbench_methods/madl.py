@@ -5,22 +5,19 @@ import math
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import batch_norm
 
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import average_over_items, confusion_layer, mean_diagonal, row_softmax
+from crowdbench_methods.confusion import (
+    AnnotationNorm,
+    average_over_items,
+    confusion_layer,
+    mean_diagonal,
+    row_softmax,
+)
 
 PAIRS_PER_STEP = 2**17
 """How many pairs of annotators a step compares on average: all pairs of 362 annotators."""
-
-
-class AnnotationNorm(nn.BatchNorm1d):
-    """Batch normalisation over annotations. A lone one has no variance, and takes the running statistics."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        learn = self.training and len(values) > 1
-        return batch_norm(values, self.running_mean, self.running_var, self.weight, self.bias, learn)
 
 
 class MaDL(LossMethod):

@@ -233,6 +233,23 @@ def test_annot_mix():
     assert_same_loss(method, method.mixed_loss(batch, partners, weights), naive)
 
 
+def test_annot_mix_with_its_authors_annotator_network():
+    method, batch = build("annot-mix", hidden=7, dropout=0.5, batch_norm=True)
+    features, annotators = (
+        method.model.body(batch.inputs)[batch.rows],
+        method.embed_annotator(batch.annotators),
+    )
+    weight, bias, scale, shift, output_weight, output_bias = method.confuse.parameters()
+    method.train()
+    torch.manual_seed(0)
+    kept = torch.nn.functional.dropout(torch.cat([method.embed_item(features), annotators], dim=1), 0.5)
+    hidden = kept @ weight.T + bias
+    hidden = (hidden - hidden.mean(0)) / (hidden.var(0, correction=0) + 1e-5).sqrt() * scale + shift
+    naive = (hidden.relu() @ output_weight.T + output_bias).view(-1, CLASSES, CLASSES).softmax(2)
+    torch.manual_seed(0)
+    torch.testing.assert_close(method.confusions(features, annotators), naive)
+
+
 @pytest.mark.parametrize(("name", "accuracy"), [("annot-mix", 0.9), ("madl", 0.8)])
 def test_annotator_networks_start_from_their_papers_accuracy(name, accuracy):
     *_, bias = start(name, CROWD)[0].method.confuse.parameters()
