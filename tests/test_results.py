@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from crowdbench import Execution, Grid, load_results, run_grid, run_suite, verify_entries
+from crowdbench.plugins.registry import load_method
 from crowdbench.protocol.entries import read_entry
 from crowdbench.protocol.store import is_finished, load_result, load_sweeps
 from crowdbench.run.runner import plan_grid
@@ -16,6 +17,7 @@ from support.paths import ROOT
 
 RESULTS = ROOT / "results"
 ENTRIES = RESULTS / "crowdbench_entries"
+BUILT_IN = distribution("crowdbench").entry_points.select(group="crowdbench.methods").names
 REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
 
 
@@ -47,8 +49,7 @@ def test_no_stored_result_is_damaged():
 
 def test_every_built_in_method_ships_an_entry_in_each_track_and_all_entries_verify():
     assert [finding for finding in verify_entries(ENTRIES) if finding.problems] == []
-    built_in = distribution("crowdbench").entry_points.select(group="crowdbench.methods").names
-    for track, methods in {"default": built_in, "tuned": built_in - {"true-labels"}}.items():
+    for track, methods in {"default": BUILT_IN, "tuned": BUILT_IN - {"true-labels"}}.items():
         assert {path.name.split(".")[0] for path in ENTRIES.glob(f"*.{track}.entry.zip")} == methods
 
 
@@ -79,6 +80,16 @@ def unfinished(runs):
 )
 def test_the_grids_find_their_stored_runs(name):
     assert unfinished(plan_grid(benchmark(name))) == []
+
+
+def test_every_built_in_method_has_its_runs_on_the_simulated_crowds():
+    grid = Grid(methods=sorted(BUILT_IN), datasets="cifar10,fmnist", seeds=5, preset="cpu")
+    assert unfinished(plan_grid(grid)) == []
+
+
+def test_no_stored_run_is_of_a_superseded_version():
+    stored = {(result.spec.method, result.spec.method_version) for result in load_results(RESULTS)}
+    assert stored == {(name, load_method(name).version) for name in BUILT_IN}
 
 
 def test_the_grid_of_the_papers_regime_finds_its_stored_runs():
