@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from crowdbench import Aggregator, Annotations, Evidence
-from crowdbench.base.files import data_folder
-from crowdbench.base.seeds import stream
-from crowdbench.crowd.annotations import Floats, Ints
-from crowdbench.crowd.thinning import thin
-from crowdbench.plugins.registry import aggregator_names, load_aggregator
+from crowdbench.core.crowds.annotations import Floats, Ints
+from crowdbench.core.crowds.thinning import thin
+from crowdbench.core.util.files import data_folder
+from crowdbench.core.util.seeds import stream
+from crowdbench.engine.plugins.registry import aggregator_names, load_aggregator
 from crowdbench_aggregators.dawid_skene import DawidSkene
 
 BUDGETS = {"all": None, "3": 3, "2": 2, "1": 1}

@@ -17,21 +17,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from crowdbench.base.files import data_folder, write_atomically
-from crowdbench.classifier.auto import FOLDS, fit_auto, short_list
-from crowdbench.classifier.choosing import Recipe
-from crowdbench.classifier.examples import Examples
-from crowdbench.classifier.fitting import Bench, set_up
-from crowdbench.classifier.folds import predict_folds
-from crowdbench.classifier.verdict import Judge
-from crowdbench.crowd.annotations import Floats
-from crowdbench.plugins.lineup import BASELINE
-from crowdbench.plugins.registry import load_dataset_source
-from crowdbench.protocol.records import Result
-from crowdbench.protocol.settings import DataSettings
-from crowdbench.protocol.store import reference_results
-from crowdbench.protocol.suites import SuiteTask, load_suite
-from crowdbench.training.loop import Diverged
+from crowdbench.benchmark.store.records import Result
+from crowdbench.benchmark.store.results import reference_results
+from crowdbench.core.crowds.annotations import Floats
+from crowdbench.core.settings.shared import DataSettings
+from crowdbench.core.settings.suites import SuiteTask, load_suite
+from crowdbench.core.util.files import data_folder, write_atomically
+from crowdbench.engine.plugins.lineup import BASELINE
+from crowdbench.engine.plugins.registry import load_dataset_source
+from crowdbench.engine.training.loop import Diverged
+from crowdbench.userdata.fit.auto import FOLDS, fit_auto, short_list
+from crowdbench.userdata.fit.examples import Examples
+from crowdbench.userdata.fit.fitting import PreparedFit, set_up
+from crowdbench.userdata.fit.folds import predict_folds
+from crowdbench.userdata.fit.recipe import Recipe
+from crowdbench.userdata.fit.verdict import Judge
 
 SUITE = load_suite("real-1")
 
@@ -58,7 +58,7 @@ def as_users_data(name: str) -> Examples:
     )
 
 
-def kept_predictions(recipe: Recipe, bench: Bench, run: Result, out: Path) -> Floats | None:
+def kept_predictions(recipe: Recipe, bench: PreparedFit, run: Result, out: Path) -> Floats | None:
     """None for a method that diverges. The run's identity covers the data, seed, settings and method's version."""
     ours, spec = recipe.settings, run.spec
     same = (ours.training, ours.data, ours.crowd, ours.config) == (
@@ -81,7 +81,7 @@ def kept_predictions(recipe: Recipe, bench: Bench, run: Result, out: Path) -> Fl
     return kept if kept.size else None
 
 
-def choose(task: SuiteTask, bench: Bench, out: Path, retrain: bool) -> str:
+def choose(task: SuiteTask, bench: PreparedFit, out: Path, retrain: bool) -> str:
     thinned = {"crowd.labels_per_item": SUITE.sparse_labels} if task.sparse else {}
     recipes = short_list(bench.examples, None, None, thinned, "cpu")
     runs = {recipe.method.name: reference_runs()[task, bench.seed, recipe.method.name] for recipe in recipes}

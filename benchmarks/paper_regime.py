@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from crowdbench import Result, load_results, make_table
-from crowdbench.protocol.spec import RunSpec
-from crowdbench.run.job.selection import CRITERIA, best_by_mean_rank
+from crowdbench.benchmark.runs.job.selection import CRITERIA, best_by_mean_rank
+from crowdbench.benchmark.store.spec import RunSpec
 
 TAG, METHOD = "paper-regime", "crowd-layer"
 

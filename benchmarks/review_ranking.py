@@ -14,15 +14,15 @@ from cleanlab.multiannotator import get_label_quality_multiannotator
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from crowdbench.base.files import cache_folder, data_folder
-from crowdbench.base.seeds import stream
-from crowdbench.crowd.annotations import Annotations, Floats, Ints
-from crowdbench.crowd.crowd import Crowd
-from crowdbench.crowd.thinning import thin
-from crowdbench.plugins.registry import load_dataset_source
-from crowdbench.protocol.suites import load_suite
-from crowdbench.review.beliefs import item_beliefs
-from crowdbench.review.tables import item_table
+from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.crowd import Crowd
+from crowdbench.core.crowds.thinning import thin
+from crowdbench.core.settings.suites import load_suite
+from crowdbench.core.util.files import cache_folder, data_folder
+from crowdbench.core.util.seeds import stream
+from crowdbench.engine.plugins.registry import load_dataset_source
+from crowdbench.userdata.review.posteriors import item_beliefs
+from crowdbench.userdata.review.tables import item_table
 
 SUITE = load_suite()
 
@@ -31,8 +31,8 @@ def predictions(name: str, crowd: Annotations, folder: Path, keep: Path) -> Floa
     """Those that `inspect --inputs` would make for this crowd."""
     path = keep / f"{name}-{crowd.fingerprint()}.npy"
     if not path.exists():
-        from crowdbench.classifier.examples import Examples
-        from crowdbench.review.predictions import predict_unseen
+        from crowdbench.userdata.fit.examples import Examples
+        from crowdbench.userdata.review.predictions import predict_unseen
 
         source = load_dataset_source(name)
         examples = Examples(

@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean
 
 from crowdbench import Execution
-from crowdbench.plugins.registry import load_dataset_source, load_method
-from crowdbench.protocol.suites import load_suite
-from crowdbench.run.job.selection import CRITERIA, best_by_mean_rank
-from crowdbench.run.plan.planner import Run, plan_run
-from crowdbench.run.runner import execute
+from crowdbench.benchmark.runs.job.selection import CRITERIA, best_by_mean_rank
+from crowdbench.benchmark.runs.planner import Run, plan_run
+from crowdbench.benchmark.runs.runner import execute
+from crowdbench.core.settings.suites import load_suite
+from crowdbench.engine.plugins.registry import load_dataset_source, load_method
 
 SUITE = load_suite("real-1")
 METHODS = ("major-vote", "crowd-layer", "max-mig", "geo-crowd-net-f")

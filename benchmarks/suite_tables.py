@@ -7,11 +7,11 @@ from statistics import fmean
 
 import pandas as pd
 
-from crowdbench.protocol.store import reference_results
-from crowdbench.protocol.suites import SuiteTask, load_suite
-from crowdbench.report.compare.entrants import make_roster
-from crowdbench.report.compare.scores import ACCURACY
-from crowdbench.report.compare.standings import Standings, make_standings
+from crowdbench.benchmark.report.compare.entrants import make_roster
+from crowdbench.benchmark.report.compare.scores import ACCURACY
+from crowdbench.benchmark.report.compare.standings import Standings, make_standings
+from crowdbench.benchmark.store.results import reference_results
+from crowdbench.core.settings.suites import SuiteTask, load_suite
 
 SUITE = load_suite("real-1")
 DENSE = ("agnews", "mbic", "medical", "weather", "leaves", "income")

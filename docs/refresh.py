@@ -13,16 +13,16 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
+from crowdbench.benchmark.report.compare.collection import collect
+from crowdbench.benchmark.report.compare.entrants import make_roster
+from crowdbench.benchmark.report.compare.scores import ACCURACY
+from crowdbench.benchmark.report.compare.tracks import choose_standings
+from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
+from crowdbench.benchmark.report.figures.plots import sweep_figure
+from crowdbench.benchmark.report.figures.style import save
+from crowdbench.benchmark.store.results import reference_results
 from crowdbench.cli import app
-from crowdbench.protocol.store import reference_results
-from crowdbench.protocol.suites import load_suite
-from crowdbench.report.compare.collection import collect
-from crowdbench.report.compare.entrants import make_roster
-from crowdbench.report.compare.scores import ACCURACY
-from crowdbench.report.compare.tracks import choose_standings
-from crowdbench.report.figures.leaderboard_plots import leaderboard_figures
-from crowdbench.report.figures.plots import sweep_figure
-from crowdbench.report.figures.style import save
+from crowdbench.core.settings.suites import load_suite
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -61,7 +61,8 @@ def no_downloads(request, monkeypatch):
     """Only the download tests fetch anything, and they bring their own server."""
     if request.path.name != "test_download.py":
         monkeypatch.setattr(
-            "crowdbench.data.download._download", lambda remote: pytest.fail("tried to download")
+            "crowdbench.benchmark.datasets.download._download",
+            lambda remote: pytest.fail("tried to download"),
         )
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crowdbench.readers import ReadOptions
+from crowdbench.userdata.tables.options import ReadOptions
 from support.paths import FIXTURES
 from support.surface import surface
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from crowdbench import Execution, Grid, load_results, run_grid, run_suite, verify_entries
-from crowdbench.plugins.registry import load_method
-from crowdbench.protocol.entries import read_entry
-from crowdbench.protocol.store import is_finished, load_result, load_sweeps
-from crowdbench.run.runner import plan_grid
-from crowdbench.run.sweep import plan_sweep
+from crowdbench.benchmark.runs.runner import plan_grid
+from crowdbench.benchmark.runs.sweep import plan_sweep
+from crowdbench.benchmark.store.entries import read_entry
+from crowdbench.benchmark.store.results import is_finished, load_result, load_sweeps
+from crowdbench.engine.plugins.registry import load_method
 from support.paths import ROOT
 
 RESULTS = ROOT / "results"

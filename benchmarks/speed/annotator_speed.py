@@ -14,7 +14,7 @@ from crowdkit.learning import CoNAL, CrowdLayer
 from timing import interleave, ratio, simulated_crowd, start, stepper
 
 from crowdbench import Batch, Task
-from crowdbench.training.devices import keep_freed_memory
+from crowdbench.engine.training.devices import keep_freed_memory
 
 
 def crowd_kit_step(method: str, task: Task, batch: Batch) -> Callable[[], None]:

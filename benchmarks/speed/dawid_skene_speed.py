@@ -17,8 +17,8 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 from crowdbench import Annotations, dawid_skene
-from crowdbench.base.progress import progress
-from crowdbench.crowd.annotations import Floats
+from crowdbench.core.crowds.annotations import Floats
+from crowdbench.core.util.progress import progress
 
 LABELS_PER_ITEM, ANNOTATORS, CLASSES = 5, 1000, 10
 SHAPES = {

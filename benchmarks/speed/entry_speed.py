@@ -11,7 +11,7 @@ from pathlib import Path
 from timing import planned_jobs
 
 from crowdbench import Grid
-from crowdbench.protocol.suites import STANDARD, load_suite
+from crowdbench.core.settings.suites import STANDARD, load_suite
 from crowdbench_methods import crowd_layer
 
 

@@ -13,11 +13,11 @@ from torch import Tensor
 from torchvision import datasets, transforms
 
 from crowdbench import DataSettings
-from crowdbench.base.files import data_folder
-from crowdbench.inputs.scaling import Scaling
-from crowdbench.plugins.registry import load_dataset_source
-from crowdbench.protocol.presets import preset_settings
-from crowdbench.training.devices import keep_freed_memory
+from crowdbench.core.settings.presets import preset_settings
+from crowdbench.core.util.files import data_folder
+from crowdbench.engine.features.scaling import Scaling
+from crowdbench.engine.plugins.registry import load_dataset_source
+from crowdbench.engine.training.devices import keep_freed_memory
 
 
 def torchvision_dataset(images: np.ndarray, labels: np.ndarray, scaling: Scaling) -> datasets.FashionMNIST:

@@ -18,8 +18,8 @@ from timing import interleave, planned_jobs, ratio
 from torch import Tensor
 
 from crowdbench import Backbone, CrowdClassifier, Grid
-from crowdbench.inputs.prepare import load_prepared
-from crowdbench.training.backbones import build_backbone
+from crowdbench.engine.features.prepare import load_prepared
+from crowdbench.engine.training.backbones import build_backbone
 
 AS_WIDE = {"sample_embed_dim": 128, "annotator_embed_dim": 128, "hidden_dim": 128, "n_hidden_layers": 1}
 PEERS: dict[str, dict[str, Callable[..., Any]]] = {

@@ -17,8 +17,8 @@ from pathlib import Path
 import torch
 
 from crowdbench import InputError, load_results, make_table
-from crowdbench.training.checkpoint import NAME as CHECKPOINT
-from crowdbench.training.devices import check_device, describe_environment
+from crowdbench.engine.training.checkpoint import NAME as CHECKPOINT
+from crowdbench.engine.training.devices import check_device, describe_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSED, FAILED, UNFINISHED = "passed", "failed", "unfinished"
@@ -35,7 +35,7 @@ class Part:
 def make_parts(
     device: str, out: Path, step_flags: Sequence[str], run_flags: Sequence[str]
 ) -> dict[str, Part]:
-    tests = "-m", "pytest", ROOT / "tests/training/test_gpu.py", "-q", "-p", "no:cacheprovider"
+    tests = "-m", "pytest", ROOT / "tests/engine/training/test_gpu.py", "-q", "-p", "no:cacheprovider"
     steps = ROOT / "benchmarks/speed/step_speed.py", "--device", device, "--batch-size", 128, "--rounds", 21
     run = (
         "-m",

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from timing import ratio, simulated_crowd, start
 
-from crowdbench.plugins.lineup import PAPER_METHODS
-from crowdbench.training.devices import keep_freed_memory
+from crowdbench.engine.plugins.lineup import PAPER_METHODS
+from crowdbench.engine.training.devices import keep_freed_memory
 
 
 def measure(method: str, sparse: bool, batch_size: int, threads: int, rounds: int) -> str:

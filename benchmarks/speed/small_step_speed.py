@@ -8,7 +8,7 @@ import torch
 from timing import interleave, planned_jobs, ratio
 
 from crowdbench import Grid
-from crowdbench.run.job.job import Job
+from crowdbench.benchmark.runs.job.job import Job
 
 BATCH_SIZE = 64
 

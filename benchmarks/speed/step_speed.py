@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from timing import interleave, ratio, simulated_crowd, start, stepper
 
-from crowdbench.plugins.lineup import PAPER_METHODS
-from crowdbench.run.launch.worker import configure_process
+from crowdbench.benchmark.runs.launch.worker import configure_process
+from crowdbench.engine.plugins.lineup import PAPER_METHODS
 
 
 def main() -> None:

@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 
 from crowdbench import Annotations, Batch, Execution, Grid
-from crowdbench.crowd.cases import builtin_cases
-from crowdbench.crowd.simulate import simulate
-from crowdbench.plugins.registry import load_method
-from crowdbench.protocol.settings import TrainSettings
-from crowdbench.run.job.job import Job
-from crowdbench.run.launch.worker import configure_process
-from crowdbench.run.runner import make_jobs, plan_grid
-from crowdbench.training.batches import Inputs, TrainingData
-from crowdbench.training.loop import Training
+from crowdbench.benchmark.runs.job.job import Job
+from crowdbench.benchmark.runs.launch.worker import configure_process
+from crowdbench.benchmark.runs.runner import make_jobs, plan_grid
+from crowdbench.core.crowds.simulation.cases import builtin_cases
+from crowdbench.core.crowds.simulation.simulate import simulate
+from crowdbench.core.settings.shared import TrainSettings
+from crowdbench.engine.plugins.registry import load_method
+from crowdbench.engine.training.batches import Inputs, TrainingData
+from crowdbench.engine.training.loop import Training
 
 
 def interleave(

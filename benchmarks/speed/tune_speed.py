@@ -16,8 +16,8 @@ from sides import RELEASED, Side, old_and_new
 from timing import interleave, planned_jobs, ratio
 
 from crowdbench import Grid
-from crowdbench.inputs.prepare import load_prepared
-from crowdbench.run.job.job import Job
+from crowdbench.benchmark.runs.job.job import Job
+from crowdbench.engine.features.prepare import load_prepared
 
 
 def write_features(job: Job, folder: Path) -> str:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from crowdbench import __version__
-from crowdbench.base.errors import InputError
-from crowdbench.base.wording import printable
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.wording import printable
 
 COMMANDS = (
     "run",

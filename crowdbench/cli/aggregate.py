@@ -28,10 +28,10 @@ def command(
     reading: ReaderOptions,
 ) -> None:
     """Print each item's consensus label and its confidence as CSV."""
-    from crowdbench.base.outputs import check_output
-    from crowdbench.labels import aggregate
-    from crowdbench.labels.class_shares import parse_shares
-    from crowdbench.labels.spreadsheet import write_csv
+    from crowdbench.core.util.outputs import check_output
+    from crowdbench.core.util.spreadsheet import write_csv
+    from crowdbench.userdata.aggregate import aggregate
+    from crowdbench.userdata.class_prior import parse_shares
 
     check_output("--out", out, reads=[*files, truth])
     consensus = aggregate(

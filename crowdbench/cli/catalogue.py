@@ -5,10 +5,12 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args, get_origin
 
-from crowdbench.base.errors import plain
-from crowdbench.crowd.cases import builtin_cases
-from crowdbench.plugins.lineup import PAPER_METHODS
-from crowdbench.plugins.registry import (
+from crowdbench.core.crowds.simulation.cases import builtin_cases
+from crowdbench.core.settings.shared import Group
+from crowdbench.core.util.errors import plain
+from crowdbench.engine.config.resolve import SHARED
+from crowdbench.engine.plugins.lineup import PAPER_METHODS
+from crowdbench.engine.plugins.registry import (
     BrokenPlugin,
     aggregator_names,
     dataset_names,
@@ -17,8 +19,6 @@ from crowdbench.plugins.registry import (
     load_method,
     method_names,
 )
-from crowdbench.protocol.settings import Group
-from crowdbench.run.plan.resolve import SHARED
 
 
 def _section(title: str, rows: Sequence[tuple[str, str]]) -> str:

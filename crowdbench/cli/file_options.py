@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.options import panel_flag
 from crowdbench.cli.reader_options import ReaderOptions
+from crowdbench.core.util.errors import InputError
 
 if TYPE_CHECKING:
-    from crowdbench.own.dataset import FileDataset
-    from crowdbench.readers import CrowdSource
+    from crowdbench.userdata.item_files.dataset import FileDataset
+    from crowdbench.userdata.tables.options import CrowdSource
 
 _flag = partial(panel_flag, "Your own data")
 
@@ -58,7 +58,7 @@ def parse_row_ids(pairs: list[str] | None) -> dict[str, str]:
 
 def label_source(paths: Sequence[str | Path], others: Sequence[Path | None]) -> "CrowdSource":
     """What the readers take for these files or folders of labels. `others` are the command's other inputs."""
-    from crowdbench.readers import label_files
+    from crowdbench.userdata.label_files.several import label_files
 
     for folder in (path for path in paths if Path(path).expanduser().is_dir()):
         for other in filter(None, others):
@@ -72,7 +72,7 @@ def label_source(paths: Sequence[str | Path], others: Sequence[Path | None]) -> 
 
 def input_paths(inputs: list[Path] | None, row_ids: list[str] | None) -> list[Path]:
     """The files behind `--inputs` and `--row-ids`. Of a folder only the images are read."""
-    from crowdbench.own.images import image_files
+    from crowdbench.userdata.item_files.images import image_files
 
     found = [*map(Path, parse_row_ids(row_ids).values())]
     for path in map(Path.expanduser, inputs or ()):
@@ -111,7 +111,7 @@ class FileOptions:
         if "annotations" not in given:
             raise InputError("Your own data needs --annotations too.")
 
-        from crowdbench.own.dataset import FileDataset
+        from crowdbench.userdata.item_files.dataset import FileDataset
 
         given["row_ids"] = parse_row_ids(self.row_ids)
         given["annotations"] = label_source(given["annotations"], [*(self.inputs or ()), *(self.truth or ())])

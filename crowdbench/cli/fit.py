@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.file_options import FileOptions
 from crowdbench.cli.options import Device, parse_assignments, with_option_groups
+from crowdbench.core.util.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ def command(
     files: FileOptions,
 ) -> None:
     """Train a method, or the one that auto chooses, on all of your labelled items, and save the model."""
-    from crowdbench.base.files import is_stream
-    from crowdbench.base.outputs import check_output
+    from crowdbench.core.util.files import is_stream
+    from crowdbench.core.util.outputs import check_output
 
     reads = [grid, *files.paths(), method and method.rpartition(":")[0]]
     check_output("--out", out, reads=reads)
@@ -61,11 +61,11 @@ def command(
     if (source := files.source()) is None:
         raise InputError("fit needs your data: --annotations FILE and --inputs PATH.")
 
-    from crowdbench.classifier.display import print_fit
-    from crowdbench.classifier.estimator import CrowdClassifier
-    from crowdbench.labels.spreadsheet import write_csv
-    from crowdbench.model.storage import check_target
-    from crowdbench.training.loop import BadPrediction, Diverged
+    from crowdbench.core.util.spreadsheet import write_csv
+    from crowdbench.engine.saved_model.storage import check_target
+    from crowdbench.engine.training.loop import BadPrediction, Diverged
+    from crowdbench.userdata.fit.display import print_fit
+    from crowdbench.userdata.fit.estimator import CrowdClassifier
 
     check_target("--out", out)  # before the training, so that it is not lost
     model = CrowdClassifier(

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crowdbench.base.errors import InputError, plain
-from crowdbench.base.wording import printable
 from crowdbench.cli.options import parse_assignments, parse_values
+from crowdbench.core.util.errors import InputError, plain
+from crowdbench.core.util.wording import printable
 
 if TYPE_CHECKING:
-    from crowdbench.inputs.dataset import DatasetSource
-    from crowdbench.protocol.records import Result
-    from crowdbench.run.launch.execution import Execution
-    from crowdbench.run.plan.grid import Grid
-    from crowdbench.run.plan.planner import Run
+    from crowdbench.benchmark.runs.launch.execution import Execution
+    from crowdbench.benchmark.runs.planner import Run
+    from crowdbench.benchmark.store.records import Result
+    from crowdbench.engine.config.grid import Grid
+    from crowdbench.engine.features.dataset import DatasetSource
 
 GridFile = Annotated[
     Path | None, typer.Argument(metavar="[GRID.toml]", help="A grid file; flags override it.")
@@ -58,7 +58,7 @@ class GridOptions:
     tag: Annotated[str | None, _what("Keep these runs in tables of their own.")] = None
 
     def grid(self, file: Path | None, own_data: "DatasetSource | None" = None) -> "Grid":
-        from crowdbench.run.plan.grid import Grid, not_overridden
+        from crowdbench.engine.config.grid import Grid, not_overridden
 
         grid = Grid.from_toml(file) if file else Grid()
         short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
@@ -111,8 +111,8 @@ class ExecutionOptions:
     slurm: Annotated[list[str] | None, _how("A SLURM option. Repeatable.", metavar="NAME=VALUE")] = None
 
     def execution(self) -> "Execution":
-        from crowdbench.protocol.settings import parse_settings
-        from crowdbench.run.launch.execution import Execution
+        from crowdbench.benchmark.runs.launch.execution import Execution
+        from crowdbench.core.settings.shared import parse_settings
 
         values = {name: value for name, value in vars(self).items() if name != "dry_run"}
         values["devices"] = [name.strip() for name in self.devices.split(",") if name.strip()]
@@ -126,7 +126,7 @@ def _duration(seconds: float) -> str:
 
 
 def print_forecast(runs: "list[Run]", execution: "Execution") -> None:
-    from crowdbench.run.forecast import forecast
+    from crowdbench.benchmark.runs.forecast import forecast
 
     forecasts, at_once = forecast(runs, execution)
     for one in forecasts:

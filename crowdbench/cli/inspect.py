@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.file_options import (
     CategoryColumns,
     IdColumn,
@@ -19,6 +18,7 @@ from crowdbench.cli.file_options import (
 )
 from crowdbench.cli.options import Device, with_option_groups
 from crowdbench.cli.reader_options import ReaderOptions, Truth
+from crowdbench.core.util.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def command(
     reading: ReaderOptions,
 ) -> None:
     """Describe a crowd: its size, agreement, annotators and the items that need a second look."""
-    from crowdbench.labels import inspect_crowd
-    from crowdbench.labels.display import print_inspection
+    from crowdbench.userdata.review.inspection import inspect_crowd
+    from crowdbench.userdata.review.terminal import print_inspection
 
     source = label_source(sources, [truth, *(files.inputs or ())])
     options: dict[str, Any] = reading.given() | {
@@ -82,7 +82,7 @@ def command(
             raise InputError("--inputs and the flags that go with it serve the review. Add --out FOLDER.")
         found = inspect_crowd(source, **options)
     else:
-        from crowdbench.review.writing import write_review
+        from crowdbench.userdata.review.writing import write_review
 
         found = write_review(source, out, **files.given(), **options)
     if as_json:

@@ -31,8 +31,8 @@ def command(
     """Rank the methods on the standard suite."""
     from rich.console import Console
 
-    from crowdbench.report.leaderboard import make_leaderboard
-    from crowdbench.report.text import print_text
+    from crowdbench.benchmark.report.leaderboard import make_leaderboard
+    from crowdbench.benchmark.report.text import print_text
 
     if results is None and Path("results").is_dir():
         results = Path("results")

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crowdbench.base.errors import InputError
+from crowdbench.core.util.errors import InputError
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
 Device = Annotated[str | None, typer.Option(help="cpu, mps or a GPU; a GPU by default if there is one.")]

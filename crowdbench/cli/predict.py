@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.file_options import IdColumn, Inputs, RowIds, input_paths, parse_row_ids
 from crowdbench.cli.options import Device, Out, with_option_groups
 from crowdbench.cli.table_flags import TableFlags
+from crowdbench.core.util.errors import InputError
 
 
 @with_option_groups
@@ -32,15 +32,15 @@ def command(
     if not inputs:
         raise InputError("predict needs the items' features, images or texts: --inputs PATH.")
 
-    from crowdbench.base.outputs import check_output
+    from crowdbench.core.util.outputs import check_output
 
     check_output(
         "--out", out, reads=[model, *input_paths(inputs, row_ids), method and method.rpartition(":")[0]]
     )
 
-    from crowdbench.classifier.estimator import CrowdClassifier
-    from crowdbench.labels.spreadsheet import write_csv
-    from crowdbench.training.loop import Diverged
+    from crowdbench.core.util.spreadsheet import write_csv
+    from crowdbench.engine.training.loop import Diverged
+    from crowdbench.userdata.fit.estimator import CrowdClassifier
 
     loaded = CrowdClassifier.load(model, method=method, device=device)
     try:

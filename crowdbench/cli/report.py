@@ -15,6 +15,6 @@ def command(
     options: ReportOptions,
 ) -> None:
     """Write one HTML page of tables and figures, and each figure as PDF and PNG."""
-    from crowdbench.report.page import write_report
+    from crowdbench.benchmark.report.page import write_report
 
     print(write_report(results, out, **vars(options)))

@@ -2,7 +2,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.file_options import FileOptions
 from crowdbench.cli.grid_options import (
     ExecutionOptions,
@@ -12,6 +11,7 @@ from crowdbench.cli.grid_options import (
     print_forecast,
 )
 from crowdbench.cli.options import panel_flag, with_option_groups
+from crowdbench.core.util.errors import InputError
 
 if TYPE_CHECKING:
     from crowdbench import Execution, Grid
@@ -39,8 +39,8 @@ def command(
     if track:
         raise InputError("A track belongs to a suite. Add --suite real-1.")
 
-    from crowdbench.report.text import print_table
-    from crowdbench.run.runner import plan_grid, run_grid
+    from crowdbench.benchmark.report.text import print_table
+    from crowdbench.benchmark.runs.runner import plan_grid, run_grid
 
     if how.dry_run:
         return print_forecast(plan_grid(grid, execution.devices, execution.out), execution)
@@ -50,10 +50,10 @@ def command(
 
 
 def _run_suite(grid: "Grid", execution: "Execution", suite: str, track: str, *, dry_run: bool) -> None:
-    from crowdbench.report.leaderboard import print_suite_results
-    from crowdbench.run.racing import TuningIncomplete
-    from crowdbench.run.suite.running import SuitePlan, run_suite
-    from crowdbench.run.tuning import likely_runs, trial_execution
+    from crowdbench.benchmark.report.leaderboard import print_suite_results
+    from crowdbench.benchmark.runs.successive_halving import TuningIncomplete
+    from crowdbench.benchmark.runs.tuning import likely_runs, trial_execution
+    from crowdbench.benchmark.suite.running import SuitePlan, run_suite
 
     if dry_run:
         plan = SuitePlan(grid, suite, track, execution)

@@ -28,8 +28,8 @@ def command(
     if values:
         grid = grid.replace(values=parse_values(values))
 
-    from crowdbench.report.sweeps import show_sweep
-    from crowdbench.run.sweep import plan_sweep, run_sweep
+    from crowdbench.benchmark.report.sweeps import show_sweep
+    from crowdbench.benchmark.runs.sweep import plan_sweep, run_sweep
 
     if how.dry_run:
         return print_forecast(plan_sweep(grid, execution.devices, execution.out)[1], execution)

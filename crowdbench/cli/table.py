@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from crowdbench.cli.options import with_option_groups
-from crowdbench.plugins.lineup import FOCUS
+from crowdbench.engine.plugins.lineup import FOCUS
 
 Results = Annotated[Path, typer.Argument(help="The folder that runs were written to.")]
 Format = Annotated[str, typer.Option(help="terminal, markdown, latex, tabular (bare LaTeX) or csv.")]
@@ -70,7 +70,7 @@ class TableOptions(ReportOptions):
 @with_option_groups
 def command(results: Results = Path("results"), *, options: TableOptions) -> None:
     """Print the tables of stored results."""
-    from crowdbench.report.text import print_table
+    from crowdbench.benchmark.report.text import print_table
 
     # The suite's reference entries need no folder.
     absent = options.tag and results == Path("results") and not results.exists()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from crowdbench.base.errors import InputError
 from crowdbench.cli.options import panel_flag
+from crowdbench.core.util.errors import InputError
 
 _flag = partial(
     panel_flag, "Opening files (where they differ, repeat a flag with inputs=VALUE or truth=VALUE)"

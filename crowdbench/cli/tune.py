@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from crowdbench.base.wording import printable
 from crowdbench.cli.file_options import FileOptions
 from crowdbench.cli.grid_options import ExecutionOptions, GridFile, GridOptions, print_forecast
 from crowdbench.cli.options import with_option_groups
+from crowdbench.core.util.wording import printable
 
 
 def _is_grid(path: Path) -> bool:
@@ -30,14 +30,14 @@ def command(
     """Choose each method's settings on held-out crowd labels, with one budget for all."""
     grid, execution = what.grid(file, files.source()), how.execution()
 
-    from crowdbench.base.outputs import check_output
+    from crowdbench.core.util.outputs import check_output
 
     reads = [file, *files.paths(), *(Path(name) for name in grid.cases if name.endswith(".toml"))]
     check_output("--write", write, reads=reads, ours=_is_grid, kind="a grid file")
 
-    from crowdbench.run.plan.planner import Planner
-    from crowdbench.run.racing import TuningIncomplete
-    from crowdbench.run.tuning import likely_runs, plan_trials, trial_execution, tune, write_grid
+    from crowdbench.benchmark.runs.planner import Planner
+    from crowdbench.benchmark.runs.successive_halving import TuningIncomplete
+    from crowdbench.benchmark.runs.tuning import likely_runs, plan_trials, trial_execution, tune, write_grid
 
     if how.dry_run:
         searches = plan_trials(Planner(grid, execution.devices, execution.out), trials)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from crowdbench.base.wording import printable
+from crowdbench.core.util.wording import printable
 
 SHOWN_PROBLEMS = 10
 

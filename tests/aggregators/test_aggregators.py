@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from crowdbench import Annotations, Evidence, InputError
-from crowdbench.plugins.registry import load_aggregator
+from crowdbench.engine.plugins.registry import load_aggregator
 from crowdbench_aggregators.ebcc import EBCC
 from crowdbench_aggregators.glad import GLAD
 from crowdbench_aggregators.mace import MACE

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from crowdbench import Annotations, Grid
-from crowdbench.plugins.registry import load_method, method_names
-from crowdbench.run.runner import plan_grid
+from crowdbench.benchmark.runs.runner import plan_grid
+from crowdbench.engine.plugins.registry import load_method, method_names
 from crowdbench_methods.confusion import average_over_items
 from support.tiny import jitter, random_crowd, start
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from crowdbench import Dataset, DatasetSource
-from crowdbench.data.digits import Digits
-from crowdbench.labels.simulated import simulated_crowd
+from crowdbench.benchmark.datasets.digits import Digits
+from crowdbench.userdata.simulated_crowd import simulated_crowd
 
 
 class CrowdedDigits(DatasetSource):

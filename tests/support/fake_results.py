@@ -8,7 +8,8 @@ import random
 import numpy as np
 from markdown_it import MarkdownIt
 
-from crowdbench.protocol.records import (
+from crowdbench.benchmark.report.text import make_table
+from crowdbench.benchmark.store.records import (
     CrowdSummary,
     Environment,
     Predictions,
@@ -17,11 +18,10 @@ from crowdbench.protocol.records import (
     Sweep,
     SweepPoint,
 )
-from crowdbench.protocol.settings import CrowdSettings, DataSettings, Group, TrainSettings
-from crowdbench.protocol.spec import Display, RunSpec
-from crowdbench.protocol.store import save_result
-from crowdbench.protocol.suites import load_suite
-from crowdbench.report.text import make_table
+from crowdbench.benchmark.store.results import save_result
+from crowdbench.benchmark.store.spec import Display, RunSpec
+from crowdbench.core.settings.shared import CrowdSettings, DataSettings, Group, TrainSettings
+from crowdbench.core.settings.suites import load_suite
 
 TITLES = {
     "major-vote": "MajorVote",

@@ -26,7 +26,7 @@ PLUG_IN = """\
 import sys
 
 sys.path.append({tests!r})
-from crowdbench.plugins.registry import load_method
+from crowdbench.engine.plugins.registry import load_method
 from support.rigging import Rigged
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdbench.crowd.annotations import Annotations
+from crowdbench.core.crowds.annotations import Annotations
 
 
 def answers(truth, classes, accuracies, per_item, rng):

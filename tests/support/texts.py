@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdbench.inputs import text_encoder
-from crowdbench.inputs.kinds import KINDS
+from crowdbench.engine.features import text_encoder
+from crowdbench.engine.features.kinds import KINDS
 
 CLASSES = np.array(["ham", "spam"])
 TRUTH = np.arange(60) % 2

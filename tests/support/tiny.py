@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 from crowdbench import Annotations
-from crowdbench.plugins.registry import load_method
-from crowdbench.protocol.settings import TrainSettings
-from crowdbench.training.batches import Inputs, TrainingData
-from crowdbench.training.checkpoint import Checkpoints, History
-from crowdbench.training.loop import Training
+from crowdbench.core.settings.shared import TrainSettings
+from crowdbench.engine.plugins.registry import load_method
+from crowdbench.engine.training.batches import Inputs, TrainingData
+from crowdbench.engine.training.checkpoint import Checkpoints, History
+from crowdbench.engine.training.loop import Training
 
 
 def random_crowd(seed=0, items=12, annotators=5, classes=3):

@@ -1,0 +1,1 @@
+"""Compares methods: data sets, runs, suites, stored results and reports."""

@@ -1,0 +1,237 @@
+"""Expands a grid into validated runs, without touching the data or the results."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from crowdbench.benchmark.store.spec import REAL, Display, RunSpec
+from crowdbench.core.crowds.simulation.cases import PAPER_CASES, Cases, builtin_cases, parse_cases
+from crowdbench.core.settings.suites import SUITES
+from crowdbench.core.util.errors import InputError, match_name, plain
+from crowdbench.core.util.files import read_toml
+from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.config.resolve import (
+    SHARED,
+    canonical_name,
+    canonical_settings,
+    choose_preset,
+    resolve,
+    warn_of_other_methods,
+    warn_of_own_settings,
+)
+from crowdbench.engine.features.dataset import DatasetSource
+from crowdbench.engine.plugins.lineup import PAPER_METHODS
+from crowdbench.engine.plugins.registry import (
+    Method,
+    as_stored,
+    dataset_names,
+    load_all_methods,
+    load_dataset_source,
+    load_method,
+)
+
+MOST_RUNS = 300_000
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: RunSpec
+    method: Method
+    source: DatasetSource
+
+    def changed(self, **fields: Any) -> "Run":
+        if fields.get("fold") and (inputs := self.spec.data.inputs) in self.source.repeating_inputs:
+            raise InputError(f"The {inputs} inputs repeat each item, so they cannot be cross-validated.")
+        return replace(self, spec=RunSpec(**self.spec.model_dump() | fields))
+
+
+def check_size(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(
+            f"That makes {runs:,} runs, and one command plans at most {MOST_RUNS:,}. Ask for fewer."
+        )
+
+
+def plan_run(
+    preset: str, dataset: str, source: DatasetSource, method: Method, chosen: Mapping[str, Any]
+) -> Run:
+    """The run on the data set's own crowd at seed 0. `chosen` has canonical names."""
+    resolved, changed = resolve(preset, dataset, source, method, chosen)
+    spec = RunSpec(
+        dataset=dataset,
+        data_identity=source.identity(),
+        case=REAL,
+        method=method.name,
+        method_version=method.version,
+        unlabelled_identity=source.unlabelled_identity() if method.cls.uses_unlabelled else "",
+        seed=0,
+        display=Display(
+            preset=preset,
+            method_title=method.title,
+            dataset_title=source.title or dataset,
+            role=method.cls.role,
+            changed=changed,
+            dataset_note=source.note,
+            method_citation=method.cls.citation,
+            dataset_citation=source.citation,
+        ),
+        **vars(resolved),
+    )
+    return Run(spec, method, source)
+
+
+def find_methods(names: Iterable[str | type]) -> list[Method]:
+    found: dict[str, Method] = {}
+    for name in names:
+        word = plain(name) if isinstance(name, str) else ""
+        group = PAPER_METHODS if word == "paper" else [name]
+        for method in load_all_methods() if word == "all" else map(load_method, group):
+            first = found.setdefault(method.name, method)
+            if (first.reference, first.version) != (method.reference, method.version):
+                places = "classes" if method.is_live else "files"
+                raise InputError(
+                    f"Two {places} define a method named {method.name}. Rename one of the classes."
+                )
+    return list(found.values())
+
+
+def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:
+    sources: dict[str, DatasetSource] = {}
+    for dataset in datasets:
+        if isinstance(dataset, str):
+            name, source = match_name(dataset, dataset_names(), "data set"), load_dataset_source(dataset)
+        else:
+            name, source = dataset.name or type(dataset).__name__.lower(), dataset
+        if sources.setdefault(name, source).identity() != source.identity():
+            raise InputError(f"Two different data sets are named '{name}'. Give each a name of its own.")
+    return sources
+
+
+def _cases(grid: Grid) -> Cases:
+    own = parse_cases(grid.define_cases)
+    known, chosen = builtin_cases() | own, Cases()
+    for name in grid.cases or own or PAPER_CASES:
+        if name.endswith(".toml"):
+            chosen |= parse_cases(read_toml(Path(name)))
+        elif (name := match_name(name, [*known, REAL], "case")) != REAL:
+            chosen[name] = known[name]
+    for name, groups in builtin_cases().items():
+        if any(plain(mine) == plain(name) and chosen[mine] != groups for mine in chosen):
+            raise InputError(f"{name} is a built-in case. Give your own definition another name.")
+    return chosen
+
+
+class Planner:
+    """Checks a grid's names once, then expands it under any further settings."""
+
+    def __init__(self, grid: Grid, devices: Sequence[str] = (), stored: Path | None = None) -> None:
+        """`stored` is the results folder, where plug-ins may have runs under their former versions."""
+        if (suite := grid.tag.partition("/")[0]) in SUITES and "/" in grid.tag:
+            raise InputError(
+                f"The tag {grid.tag} is kept for the suite's own runs. Use --suite {suite}, or another tag."
+            )
+        self.grid = grid
+        self.methods, self.sources, self.cases = (
+            [as_stored(method, stored) if stored else method for method in find_methods(grid.methods)],
+            _sources(grid.datasets),
+            _cases(grid),
+        )
+        self.settings = self.canonical(grid.settings)
+        self.settings_for = {
+            self._place(place): self.canonical(table) for place, table in grid.settings_for.items()
+        }
+        self.cross = dict(self._crossed(key, values) for key, values in grid.cross.items())
+        self.preset = choose_preset(grid.preset, devices)
+        self._methods_for = {name: list(self._usable(name, source)) for name, source in self.sources.items()}
+        warn_of_other_methods(self.settings, self.methods)
+        self._warned: set[str] = set()
+
+    def canonical(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return canonical_settings(settings, self.methods)
+
+    def _crossed(self, key: str, values: Sequence[Any]) -> tuple[str, list[Any]]:
+        name = canonical_name(key, self.methods)
+        if (scope := name.partition(".")[0]) not in {*SHARED, *(method.name for method in self.methods)}:
+            raise InputError(f"To cross {name}, {scope} must be among the methods.")
+        return name, [self.canonical({name: value})[name] for value in values]
+
+    def _cross_for(self, method: Method) -> dict[str, list[Any]]:
+        scopes = (*SHARED, method.name)
+        return {key: values for key, values in self.cross.items() if key.partition(".")[0] in scopes}
+
+    def _place(self, place: str) -> tuple[str, str]:
+        dataset, _, case = place.partition("/")
+        dataset = match_name(
+            dataset, dict.fromkeys([*self.sources, *dataset_names()]), "data set in settings_for"
+        )
+        return dataset, case and match_name(
+            case, {REAL: (), **builtin_cases(), **self.cases}, "case in settings_for"
+        )
+
+    def _usable(self, dataset: str, source: DatasetSource) -> Iterator[Method]:
+        if not source.real_crowd and not self.cases:
+            raise InputError(
+                f"{dataset} has no real crowd. Choose from the cases {', '.join(builtin_cases())}."
+            )
+        if not source.real_crowd and not source.has_true_labels:
+            raise InputError(f"{dataset} has neither a crowd nor the true labels to simulate one.")
+        for method in self.methods:
+            if method.cls.role == "method" or source.has_true_labels:
+                yield method
+            elif len(self.methods) == 1:
+                raise InputError(
+                    f"{method.name} needs the true label of every training item, which {dataset} lacks."
+                )
+            else:
+                log.warning("Left out %s: %s lacks true labels for its training items.", method.name, dataset)
+
+    def columns(self) -> Iterator[tuple[str, str, Method]]:
+        """Every (data set, case, method) of the grid."""
+        for dataset, source in self.sources.items():
+            for case in [REAL] if source.real_crowd else self.cases:
+                for method in self._methods_for[dataset]:
+                    yield dataset, case, method
+
+    def chosen(self, dataset: str, case: str) -> dict[str, Any]:
+        """The grid's settings for one column."""
+        places = self.settings_for
+        return self.settings | places.get((dataset, ""), {}) | places.get((dataset, case), {})
+
+    def run(self, dataset: str, case: str, method: Method, extra: Mapping[str, Any]) -> Run:
+        """The run at seed 0. `extra` has canonical names and overrides the grid's settings."""
+        chosen = self.chosen(dataset, case) | dict(extra)
+        self._warned |= warn_of_own_settings(chosen, method, self._warned)
+        run = plan_run(self.preset, dataset, self.sources[dataset], method, chosen)
+        return run.changed(case=case, groups=self.cases.get(case, ()), tag=self.grid.tag)
+
+    def folds(self) -> list[tuple[int, int]]:
+        return [(index, self.grid.folds) for index in range(self.grid.folds)]
+
+    def size(self) -> int:
+        """How many runs the grid has at most, found without making them."""
+        return self.grid.seeds * sum(
+            math.prod(map(len, self._cross_for(method).values()))
+            * (1 if self.sources[dataset].has_test_set else self.grid.folds)
+            for dataset, _, method in self.columns()
+        )
+
+    def runs(self, extra: Mapping[str, Any] | None = None) -> list[Run]:
+        """Seed by seed, so that a grid stopped halfway has whole tables of fewer seeds."""
+        check_size(self.size())
+        firsts = [
+            self.run(dataset, case, method, dict(zip(cross, values, strict=True)) | dict(extra or {}))
+            for dataset, case, method in self.columns()
+            for cross in [self._cross_for(method)]
+            for values in product(*cross.values())
+        ]
+        return [
+            first.changed(seed=seed, fold=fold)
+            for seed in range(self.grid.seeds)
+            for first in firsts
+            for fold in ([None] if first.source.has_test_set else self.folds())
+        ]

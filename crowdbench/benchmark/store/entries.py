@@ -1,0 +1,101 @@
+"""An entry: one method's runs in one track of a suite, as a single zip file.
+
+It holds `entry.json`, a result per line in `runs.jsonl`, and a plug-in's files under `source/`. Reading one runs
+none of its code.
+"""
+
+import lzma
+import zipfile
+import zlib
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, Literal
+
+from crowdbench.benchmark.store.records import DamagedFile, Record, Result, parse_record
+from crowdbench.core.util.files import write_atomically
+
+SUFFIX = ".entry.zip"
+MOST_BYTES = 100 * 2**20
+_ABOUT, _RUNS, _SOURCE = "entry.json", "runs.jsonl", "source/"
+
+
+class TrialRecord(Record):
+    settings: dict[str, Any]
+    scores: dict[str, float] | None
+    """Agreement with held-out crowd labels, by criterion and averaged over its folds; None if it diverged."""
+    dropped_after: int | None = None
+    """How many folds it ran, if it fell out of the race."""
+
+
+class Tuning(Record):
+    trials: list[TrialRecord]
+    chosen: int
+
+
+class About(Record):
+    format: Literal[1] = 1
+    suite: str
+    track: str
+    method: str
+    method_version: str
+    reference: str
+    """The method's registered name, or `file.py:Class` within the entry's source."""
+    command: str
+    """The command that trains these runs."""
+    tuning: dict[str, Tuning] = {}
+    """By task, in the tuned track."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    about: About
+    results: list[Result]
+    source: dict[str, bytes]
+    """By relative path. Empty for a built-in method."""
+
+
+def write_entry(entry: Entry, path: Path) -> None:
+    runs = "".join(result.model_dump_json() + "\n" for result in entry.results)
+    members = {_ABOUT: entry.about.model_dump_json(indent=1).encode(), _RUNS: runs.encode()}
+    members |= {_SOURCE + name: content for name, content in sorted(entry.source.items())}
+    with zipfile.ZipFile(packed := BytesIO(), "w") as archive:
+        for name, content in members.items():
+            # A bare ZipInfo has a fixed date, so the same runs give the same file.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 9)
+    with write_atomically(path) as file:
+        file.write(packed.getvalue())
+
+
+def read_entry(path: Path) -> Entry:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+                raise DamagedFile(f"{path}: it unpacks to more than the limit of {MOST_BYTES >> 20} MB")
+            about, runs = archive.read(_ABOUT), archive.read(_RUNS)
+            names = [
+                name for name in archive.namelist() if name.startswith(_SOURCE) and not name.endswith("/")
+            ]
+            source = {name.removeprefix(_SOURCE): archive.read(name) for name in names}
+    except (
+        OSError,
+        KeyError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+    ) as error:
+        raise DamagedFile(f"{path}: it is not a whole entry ({error})") from error
+    for name in source:
+        if any(form(name).anchor or ".." in form(name).parts for form in (PurePosixPath, PureWindowsPath)):
+            raise DamagedFile(f"{path}: the source file {name!r} lies outside the entry")
+    return Entry(
+        parse_record(About, about, path),
+        [parse_record(Result, line, path) for line in runs.splitlines()],
+        source,
+    )
+
+
+def is_entry(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _ABOUT).exists()

@@ -1,0 +1,41 @@
+"""Signs that a consensus has drifted away from the votes, which need no true labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crowdbench.core.crowds.annotations import Annotations, Ints
+from crowdbench.core.util.wording import counted, listed
+
+MAX_OVERRULED = 0.05
+"""A model of the annotators may rightly overrule a pair of spammers, but seldom more often than this."""
+
+
+def doubts_about(
+    subject: str, labels: Ints, annotations: Annotations, class_names: Sequence[object]
+) -> list[str]:
+    """Warnings that begin with `subject`, for the caller to show.
+
+    `labels`, (items,), is the consensus, with -1 for an item that it did not decide, such as a gold one.
+    """
+    decided = np.flatnonzero(labels >= 0)
+    labels, votes = labels[decided], annotations.select(decided).vote_counts()
+    winners, most = votes.argmax(axis=1), votes.max(axis=1)
+    doubts = []
+
+    outright = (most > 0) & ((votes == most[:, None]).sum(axis=1) == 1)
+    if len(lost := np.setdiff1d(winners[outright], labels)):
+        wins = int(np.isin(winners[outright], lost).sum())
+        doubts.append(
+            f"{subject} gives no item the class{'es' * (len(lost) > 1)} {listed(class_names[c] for c in lost)}, "
+            f"which won the vote on {counted(wins, 'item')}."
+        )
+
+    unanimous = (most > 1) & (most == votes.sum(axis=1))
+    overruled, total = int((labels != winners)[unanimous].sum()), int(unanimous.sum())
+    if overruled > MAX_OVERRULED * total:
+        doubts.append(
+            f"{subject} overrules the annotators on {overruled:,} of the {counted(total, 'item')} "
+            f"on which they all agree ({overruled / total:.0%})."
+        )
+    return doubts

@@ -1,0 +1,1 @@
+"""Simulated crowds and their noise cases."""

@@ -1,0 +1,1 @@
+"""The shared settings, the presets and the recipes of the suites."""

@@ -1,9 +1,0 @@
-"""What the built-in data sets share."""
-
-from crowdbench.inputs.dataset import DatasetSource
-
-
-class Published(DatasetSource):
-    """A public data set, read from its publisher's files."""
-
-    offered_inputs: tuple[str, ...] = ("raw", "encoded")

@@ -1,0 +1,1 @@
+"""Trains one method on one data set."""

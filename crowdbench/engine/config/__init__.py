@@ -1,0 +1,1 @@
+"""From a grid and a preset to the validated settings of one method."""

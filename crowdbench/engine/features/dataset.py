@@ -1,0 +1,118 @@
+"""The interface of a data set, built in or plugged in."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from crowdbench.core.crowds.annotations import Annotations, Ints
+from crowdbench.core.settings.shared import DataSettings
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.wording import listed
+from crowdbench.engine.features.kinds import InputKind, KindName, kind_of
+from crowdbench.engine.features.mixed import unmix
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """Inputs are unscaled, and of one of three kinds.
+
+    They are float features (items, features), uint8 images (items, channels, height, width), or texts in a
+    flat array of `str`.
+    """
+
+    class_names: tuple[str, ...]
+    train_inputs: NDArray[Any]
+    train_labels: Ints | None = None
+    """The truth, -1 where unknown. Only the simulator, the ceiling and the diagnostics see it."""
+    annotations: Annotations | None = None
+    """The real crowd's labels of the training items; None if crowds are simulated."""
+    test_inputs: NDArray[Any] | None = None
+    test_labels: Ints | None = None
+    unlabelled_inputs: NDArray[Any] | None = None
+    """Further items that nobody labelled. They have no part in the scaling or the fingerprint."""
+
+    def __post_init__(self) -> None:
+        if self.kind.name == "texts":
+            for raw in (self.train_inputs, self.test_inputs, self.unlabelled_inputs):
+                texts = [] if raw is None else unmix(raw)[0].ravel().tolist()
+                if others := [text for text in texts if not isinstance(text, str)]:
+                    raise InputError(
+                        f"A flat array of inputs must hold texts, and this one holds {listed(others, 1)}. "
+                        "Features have the shape (items, features)."
+                    )
+        for part, inputs, labels in (
+            ("training", self.train_inputs, self.train_labels),
+            ("test", self.test_inputs, self.test_labels),
+        ):
+            if labels is None:
+                continue
+            if inputs is None or len(inputs) != len(labels):
+                raise InputError(f"The {part} inputs and labels differ in number.")
+            if len(labels) and not -(part == "training") <= labels.min() <= labels.max() < len(
+                self.class_names
+            ):
+                raise InputError(f"The {part} labels must lie from 0 to {len(self.class_names) - 1}.")
+        sizes = len(self.train_inputs), len(self.class_names)
+        if (
+            self.annotations is not None
+            and (self.annotations.num_items, self.annotations.num_classes) != sizes
+        ):
+            raise InputError("The annotations must cover the training items and the data set's classes.")
+
+    @property
+    def kind(self) -> InputKind:
+        return kind_of(self.train_inputs.shape[1:])
+
+
+class DatasetSource(ABC):
+    """Describes a data set without loading it. Register a subclass in the group `crowdbench.datasets`."""
+
+    name: str = ""
+    """Its folder among the results, when it is passed as an object. A registered one has its entry point's."""
+    title: str = ""
+    """The name in tables."""
+    note: str = ""
+    """A caveat printed beside its results."""
+    citation: str = ""
+    """BibTeX entries for the report's bibliography."""
+    real_crowd: bool = False
+    images: bool = False
+    """Short for `input_kind = "images"`."""
+    offered_inputs: tuple[str, ...] = ("raw", "encoded", "prepared")
+    """The values of `data.inputs` that `load` may be given."""
+    repeating_inputs: tuple[str, ...] = ()
+    """Those of them in which one item has several rows, so that no row can be held out."""
+    has_test_set: bool = True
+    has_true_labels: bool = True
+    """Whether the truth of every training item is known."""
+
+    @property
+    def input_kind(self) -> KindName:
+        """`features`, `images` or `texts`. A subclass may state it as a plain attribute."""
+        return "images" if self.images else "features"
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Text that changes whenever the data does, and is the same on every machine."""
+
+    @abstractmethod
+    def load(self, folder: Path, settings: DataSettings) -> Dataset:
+        """Read the data from `folder`, the user's data folder, downloading it if need be."""
+
+    def load_with_unlabelled(self, folder: Path, settings: DataSettings) -> Dataset:
+        """Called in place of `load` for a method that uses unlabelled items, so that others need not read them."""
+        return self.load(folder, settings)
+
+    def unlabelled_identity(self) -> str:
+        """Text that changes with the unlabelled inputs, if `identity` does not."""
+        return ""
+
+    def load_crowd(self, folder: Path) -> tuple[Annotations, tuple[str, ...], Ints | None]:
+        """A real crowd with its class names and truth. Override it where the inputs are slow to load."""
+        dataset = self.load(folder, DataSettings())
+        if dataset.annotations is None:
+            raise InputError(f"{self.title} has no real crowd.")
+        return dataset.annotations, dataset.class_names, dataset.train_labels

@@ -1,0 +1,159 @@
+"""A trained model as plain data, and the method rebuilt from it."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from crowdbench.core.crowds.annotations import Annotations, Floats
+from crowdbench.core.settings.shared import DataSettings, Settings, TrainSettings
+from crowdbench.core.util.errors import InputError, plain
+from crowdbench.engine.features.kinds import InputKind, kind_of
+from crowdbench.engine.features.scaling import Scaling
+from crowdbench.engine.plugins.registry import Method, load_method, method_names
+from crowdbench.engine.training.backbones import backbone_name
+from crowdbench.engine.training.batches import Inputs, TrainingData
+from crowdbench.engine.training.loop import Training
+from crowdbench.engine.training.randomness import own_randomness
+from crowdbench.userdata.item_files.features import Columns, fill_gaps
+
+log = logging.getLogger(__name__)
+
+
+class Description(Settings):
+    """The JSON part of a saved model. A change that older releases would misread needs a new format."""
+
+    crowdbench: str
+    """The release that trained it."""
+    method: str
+    """The method's name; never a path."""
+    method_class: str | None = None
+    """The class's name, if it came from a file."""
+    method_version: str
+    config: dict[str, Any]
+    train: TrainSettings
+    data: DataSettings
+    preset: str
+    changed: dict[str, Any]
+    """The settings that differ from the preset."""
+    seed: int
+    classes: tuple[bool | int | float | str, ...]
+    items: int
+    annotators: int
+    unlabelled: int = 0
+    """How many unlabelled items the method was given, since it may size a buffer by them."""
+    columns: Columns | None = None
+    """The features' names, where the inputs are a table."""
+    raw_shape: tuple[int, ...]
+    """Of one item as it is read."""
+    input_shape: tuple[int, ...]
+    """Of one item as the backbone takes it."""
+    temperature: PositiveFloat = 1.0
+    """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
+
+    @property
+    def format(self) -> int:
+        """The lowest that can hold it, so that earlier releases read what they can."""
+        worded = self.kind.name == "texts" or (self.columns is not None and self.columns.worded)
+        return 2 if worded or self.temperature != 1 else 1
+
+    @property
+    def kind(self) -> InputKind:
+        return kind_of(self.raw_shape)
+
+
+@dataclass(eq=False)
+class TrainedModel:
+    description: Description
+    state: dict[str, Tensor]
+    annotations: Annotations
+    """A method sizes its parameters by them, so it cannot be built without."""
+    scaling: Scaling
+    reference: str
+    """What `load_method` takes. It is never read from a model file unless it is a registered name."""
+    _built: dict[str, Training] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For joblib and deepcopy: a class from a file cannot be pickled, and is found again by `reference`.
+        return vars(self) | {"_built": {}}
+
+    def build(self, device: str, method: Method | None = None) -> Training:
+        """The method with its trained parameters. Zeros stand in for the training inputs."""
+        if device in self._built:
+            return self._built[device]
+        about, method = self.description, method or load_method(self.reference)
+        # Published weights would only be overwritten, and compiling pays off only over many steps.
+        plain_start = {"backbone": backbone_name(about.train.backbone), "pretrained": False, "compile": False}
+        dtype = np.float32 if len(about.input_shape) == 1 else np.uint8
+        zeros, unlabelled = (
+            self._inputs(np.zeros((count, *about.input_shape), dtype), device)
+            for count in (1, about.unlabelled)
+        )
+        data = TrainingData(self.annotations, zeros, np.zeros(about.items, dtype=np.int64), unlabelled)
+        with own_randomness():
+            training = Training(
+                method.cls, about.config, about.train.model_copy(update=plain_start), data, about.seed
+            )
+        training.method.load_state_dict(self.state)
+        self._built[device] = training
+        return training
+
+    def predict_prepared(self, prepared: NDArray[Any], device: str) -> Floats:
+        training = self.build(device)
+        with own_randomness():
+            torch.manual_seed(0)  # for a method that samples when it predicts
+            probabilities = training.predict(self._inputs(prepared, device)).astype(np.float64)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def predict(self, raw: NDArray[Any], device: str) -> Floats:
+        """(items, classes) probabilities for unscaled features, which may have gaps, uint8 images or texts."""
+        about = self.description
+        if raw.shape[1:] != about.raw_shape:
+            raise InputError(f"The model takes items of shape {about.raw_shape}, not {raw.shape[1:]}.")
+        if about.kind.name != "images":
+            raw = fill_gaps(raw, self.scaling.mean)
+        with own_randomness():
+            prepared = self.scaling.apply(
+                about.kind.represent(raw, about.data, device), flat=len(about.input_shape) == 1
+            )
+        probabilities = self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
+        return tempered(probabilities, about.temperature)
+
+    def _inputs(self, array: NDArray[Any], device: str) -> Inputs:
+        return Inputs(array, torch.device(device), self.scaling.mean, self.scaling.std)
+
+
+def tempered(probabilities: Floats, temperature: float) -> Floats:
+    """(items, classes) in the same order, but flatter for a temperature above 1, and sharper below."""
+    if temperature == 1:
+        return probabilities
+    powers: Floats = (probabilities / probabilities.max(axis=1, keepdims=True)) ** (1 / temperature)
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
+def find_method(about: Description, given: str | type | None, origin: object) -> Method:
+    """The method that a saved model needs. Only the user can name a file to run: a model cannot."""
+    if given is None:
+        if about.method_class is not None:
+            raise InputError(
+                f"{origin} was trained with the class {about.method_class!r} from a Python file. A model "
+                f"never runs a file by itself, so name it again: --method path.py:{about.method_class}."
+            )
+        if about.method not in method_names() or ".py" in about.method:
+            raise InputError(f"{origin} needs the method {about.method!r}, which is not installed.")
+    method = load_method(given or about.method)
+    if plain(method.name) != plain(about.method) and method.cls.__name__ != about.method_class:
+        raise InputError(f"{origin} was trained with {about.method}, not with {method.name}.")
+    if not method.has_version(about.method_version):
+        log.warning(
+            f"{origin} was trained with version {about.method_version} of {about.method}, and this is "
+            f"version {method.version}. If the method now predicts in another way, fit it again."
+        )
+    return method

@@ -1,0 +1,108 @@
+"""The interface that every method implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+
+from crowdbench.engine.training.batches import Batch
+from crowdbench.engine.training.config import MethodConfig
+from crowdbench.engine.training.optimizers import Optimizer, minimize
+from crowdbench.engine.training.search import Search
+from crowdbench.engine.training.stages import Stage
+from crowdbench.engine.training.task import Task
+
+
+class CrowdMethod(nn.Module, ABC):
+    """A way to train a classifier from crowd labels.
+
+    The harness checkpoints `state_dict()`, the optimisers from `task.new_optimizer`, and torch's optimisers
+    and schedulers that `__init__` keeps as attributes. Keep whatever else must outlive an epoch or a stage in
+    a parameter or a buffer.
+    """
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    title: ClassVar[str] = ""
+    """The name in tables; the class's name if empty."""
+    version: ClassVar[int] = 0
+    """Raise it when the results change. Only an installed class that declares it is not hashed as well."""
+    role: ClassVar[Literal["method", "ceiling"]] = "method"
+    """A ceiling is trained on one perfect annotator, and is never ranked."""
+    search_space: ClassVar[Mapping[str, Search]] = {}
+    """What `tune` varies besides the shared settings: fields of `Config`, or `train.*` names."""
+    sweep_values: ClassVar[Mapping[str, tuple[Any, ...]]] = {}
+    """For fields of `Config`, the values that `sweep` takes unless it is given others."""
+    annotator_defaults: ClassVar[Mapping[str, Any]] = {}
+    """The `optimizer`, `lr` and `weight_decay` of parameters outside backbones, where `train.annotator_*` is unset."""
+    uses_unlabelled: ClassVar[bool] = False
+    """Whether the task should hold the training items that nobody labelled."""
+    citation: ClassVar[str] = ""
+    """The BibTeX entry of the method's paper."""
+
+    def __init__(self, task: Task, config: Any) -> None:
+        super().__init__()
+        self.task = task
+        self.config = config
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Record a value. Its mean over the epoch joins the run's curves as `log/NAME`."""
+        self.task._journal.add(name, value)
+
+    def first_stages(self) -> Sequence[Stage]:
+        """Trainings to come before the method's own. Asked again before each, which may build on earlier ones."""
+        return ()
+
+    def end_stage(self, stage: int, trained: "CrowdMethod") -> None:
+        """Take what is needed from a first stage, counted from 0. `trained` is in evaluation mode."""
+
+    def start_epoch(self, epoch: int) -> None:
+        """Called before each epoch, counted from 0."""
+
+    def end_epoch(self, epoch: int) -> None:
+        """Called after each epoch's last step, before the method is scored."""
+
+    @abstractmethod
+    def update(self, batch: Batch) -> Tensor | None:
+        """Take one training step, and return its loss."""
+
+    @abstractmethod
+    def predict(self, inputs: Tensor) -> Tensor:
+        """(batch, classes) probabilities. Called in evaluation mode, without gradients."""
+
+    def annotator_accuracy(self) -> Tensor | None:
+        """(annotators,) the method's estimate of each annotator's accuracy, if it has one."""
+        return None
+
+    def annotator_confusions(self) -> Tensor | None:
+        """(annotators, true, given) its estimate of each annotator's confusions, if any. Rows sum to 1."""
+        return None
+
+    def trusted_items(self) -> tuple[Tensor, Tensor] | None:
+        """The items that the method now takes for clean, and the labels it gives them, if any."""
+        return None
+
+
+class LossMethod(CrowdMethod):
+    """A method that trains one backbone, `self.model`, and any parameters it adds, on one loss."""
+
+    def __init__(self, task: Task, config: Any) -> None:
+        super().__init__(task, config)
+        self.model = task.new_backbone()
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The scalar to minimise."""
+
+    @cached_property
+    def optimizer(self) -> Optimizer:
+        """Made at the first step, when a subclass has added its parameters. `__init__` may assign any other."""
+        return self.task.new_optimizer(self.parameters())
+
+    def update(self, batch: Batch) -> Tensor:
+        return minimize(self.optimizer, self.loss(batch))
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.model(inputs)
+        return logits.softmax(dim=1)

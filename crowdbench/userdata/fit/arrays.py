@@ -1,0 +1,178 @@
+"""scikit-learn's `X` and `y` as inputs and a crowd."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdbench.core.crowds.annotations import Annotations
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.features.dataset import Dataset
+from crowdbench.userdata.fit.examples import Examples
+from crowdbench.userdata.fit.frames import as_numbers, as_texts, frame_columns, frame_features, only_text
+from crowdbench.userdata.item_files.columns import as_names
+from crowdbench.userdata.item_files.features import Columns, Features, fill_gaps, known_means
+from crowdbench.userdata.item_files.leaks import LIKE_VOTES, answers_like_an_annotator
+from crowdbench.userdata.label_files.matrix import unpivot
+from crowdbench.userdata.tables import limits, names
+
+_ITEM = (*names.USUAL_ITEM, "id")
+
+
+def as_inputs(inputs: Any) -> NDArray[Any]:
+    """Float features, which may have gaps, or uint8 images."""
+    if getattr(inputs, "ndim", 2) > 2:
+        images = np.ascontiguousarray(inputs)
+        if images.ndim != 4 or images.dtype != np.uint8 or images.shape[1] not in (1, 3) or not images.size:
+            raise InputError(
+                f"X is {images.dtype} of shape {images.shape}. Give features, (items, features), "
+                "or uint8 images, (items, 1 or 3, height, width)."
+            )
+        return images
+    return as_numbers(inputs)
+
+
+def _column(frame: pd.DataFrame, known: tuple[str, ...]) -> Any:
+    return next((column for column in frame.columns if names.fold(str(column)) in known), None)
+
+
+def _long_votes(inputs: Any, labels: pd.DataFrame, count: int) -> pd.DataFrame:
+    if (column := _column(labels, ("row",))) is not None:
+        index = pd.Index(range(count))
+    elif (column := _column(labels, _ITEM)) is not None and isinstance(inputs, pd.DataFrame | pd.Series):
+        index = inputs.index
+    else:
+        # A Pipeline drops X's index on the way, and ids that are numbers would pass for places.
+        raise InputError(
+            "A long table y needs a column 'row' with places in X, from 0, or a column 'item' with values of "
+            "the index of a DataFrame X."
+        )
+    if not index.is_unique:
+        raise InputError("The index of X must be unique, since y refers to it.")
+    rows = index.get_indexer(pd.Index(labels[column]))
+    if (rows < 0).any():
+        raise InputError(f"X lacks {listed(labels[column][rows < 0].unique())}, which y names in {column!r}.")
+    annotators = pd.factorize(labels[_column(labels, names.USUAL_ANNOTATOR)], sort=True)[0]
+    if (annotators < 0).any():
+        raise InputError("y has a label without an annotator.")
+    given = labels[_column(labels, names.USUAL_LABEL)].to_numpy()
+    return pd.DataFrame({"row": rows, "annotator": annotators, "label": given})
+
+
+def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
+    if isinstance(labels, pd.DataFrame) and (column := _column(labels, _ITEM)) is not None:
+        raise InputError(
+            f"y has the column {column!r}. Give a column per annotator and nothing else, "
+            "or the three columns item, annotator and label."
+        )
+    # As objects, or NumPy would turn the NaN in a list of words into a word.
+    matrix = np.asarray(labels, dtype=None if isinstance(labels, np.ndarray) else object)
+    if matrix.ndim not in (1, 2) or len(matrix) != count or not matrix.size:
+        raise InputError(
+            f"X has {counted(count, 'row')}, so y must be ({count}, annotators), not {matrix.shape}."
+        )
+    if isinstance(inputs, pd.DataFrame | pd.Series) and isinstance(labels, pd.DataFrame | pd.Series):
+        ours, theirs = inputs.index, labels.index
+        if not ours.equals(theirs) and set(ours) == set(theirs):
+            raise InputError("X and y have the same index in different orders. Pass y.loc[X.index].")
+    matrix = matrix.reshape(count, -1)
+    absent = pd.isna(matrix) | np.ma.getmaskarray(np.ma.asarray(labels)).reshape(count, -1)
+    return unpivot(matrix, ~absent)
+
+
+def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame:
+    """The columns row, annotator and label, from a matrix, a single column or a long table."""
+    if labels is None:
+        raise InputError("CrowdClassifier requires y to be passed, but the target y is None.")
+    long = isinstance(labels, pd.DataFrame) and all(
+        _column(labels, known) is not None for known in (names.USUAL_ANNOTATOR, names.USUAL_LABEL)
+    )
+    votes = (_long_votes if long else _wide_votes)(inputs, labels, count)
+    # In a NumPy array of words, NaN and -1 have become words too.
+    absent = ["", "nan", *([] if missing is None else [missing, str(missing)])]
+    votes = votes[votes["label"].notna() & ~votes["label"].astype(object).isin(absent)]
+    if votes.empty:
+        raise InputError("y holds no labels.")
+    if votes.duplicated(["row", "annotator"]).any():
+        raise InputError(
+            "y has several labels of one item by one annotator. Keep one, as y.drop_duplicates can."
+        )
+    return votes
+
+
+def _classes(values: list[Any], missing: Any) -> tuple[Any, ...]:
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if not all(isinstance(value, str) for value in values):
+        if not all(isinstance(value, int | float) and float(value).is_integer() for value in values):
+            raise InputError(f"Unknown label type: y must hold words or whole numbers, not {listed(values)}.")
+        # A gap turns a matrix of whole numbers into floats.
+        values = [int(value) if isinstance(value, float) else value for value in values]
+    if len(values) < 2:
+        hint = f" If {missing!r} is a class too, pass missing_label=None." if missing is not None else ""
+        raise InputError(f"y has one class only, so there is nothing to learn.{hint}")
+    return tuple(values)
+
+
+def _features(inputs: Any, texts: Sequence[Any], categories: Sequence[Any]) -> Features | NDArray[Any]:
+    """Images stay an array."""
+    if isinstance(inputs, pd.DataFrame):
+        return frame_features(inputs, frame_columns(inputs, texts, categories))
+    if texts or categories:
+        raise InputError("text_columns and category_columns name the columns of a DataFrame X.")
+    if (given := as_texts(inputs)) is not None:
+        return frame_features(given.to_frame(), only_text(given.name))
+    values = as_inputs(inputs)
+    return values if values.ndim > 2 else Features("X", (), values, Columns.unnamed(values.shape[1]))
+
+
+def _check_categories(
+    features: Features, named: Sequence[Any], crowd: Annotations, classes: Sequence[str]
+) -> None:
+    for name in features.columns.categories:
+        codes, values = pd.factorize(features.words[name])
+        if name not in named and answers_like_an_annotator(values.tolist(), codes, crowd, classes):
+            raise InputError(
+                f"X's column {name!r} holds names of classes that {LIKE_VOTES}. Drop it, or name it in "
+                "category_columns if new items will have it too."
+            )
+
+
+def from_arrays(
+    inputs: Any,
+    labels: Any,
+    missing: Any,
+    text_columns: Sequence[Any] | None = None,
+    category_columns: Sequence[Any] | None = None,
+) -> Examples:
+    found = _features(inputs, as_names(text_columns), categories := as_names(category_columns))
+    values = found.values if isinstance(found, Features) else found
+    votes = as_votes(inputs, labels, len(values), missing)
+    codes, given = pd.factorize(votes["label"])
+    unsorted = _classes(given.tolist(), missing)
+    classes = tuple(sorted(unsorted))
+    annotators = pd.factorize(votes["annotator"], sort=True)[0]
+    sizes = len(values), int(annotators.max()) + 1, len(classes)
+    limits.check_crowd("y", sizes[0], sizes[2])
+    places = np.array([classes.index(value) for value in unsorted])
+    annotations = Annotations(votes["row"].to_numpy(), annotators, places[codes], *sizes)
+
+    columns, class_names = None, tuple(map(str, classes))
+    if isinstance(found, Features):
+        if found.columns.width is None:
+            _check_categories(found, categories, annotations, class_names)
+        found = found.with_categories_of(np.arange(len(values)))
+        found.report()
+        columns, values = found.columns, found.raw()
+        values = fill_gaps(values, known_means(values))
+    dataset = Dataset(class_names=class_names, train_inputs=values, annotations=annotations)
+    ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame | pd.Series) else range(len(values))
+    return Examples(
+        read=lambda settings, unlabelled: dataset,
+        item_ids=ids,
+        classes=classes,
+        columns=columns,
+        input_kind=dataset.kind.name,
+    )

@@ -1,0 +1,276 @@
+"""A user's annotations, inputs and true labels, joined by item id."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.crowd import Crowd
+from crowdbench.core.settings.shared import DataSettings
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.files import hash_arrays, hash_json
+from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.features.dataset import Dataset
+from crowdbench.engine.features.images import read_images
+from crowdbench.engine.features.kinds import kind_of
+from crowdbench.userdata.item_files.columns import ColumnOverrides, as_names, choose_columns, matching_columns
+from crowdbench.userdata.item_files.feature_file import Sheet, open_sheet
+from crowdbench.userdata.item_files.features import Features, fill_gaps, known_means, stack
+from crowdbench.userdata.item_files.from_label_file import exported_sheet
+from crowdbench.userdata.item_files.images import Images, find_images, is_image_source
+from crowdbench.userdata.item_files.leaks import find_leaks
+from crowdbench.userdata.item_files.row_ids import RowIds, id_files, name_items, read_true_labels
+from crowdbench.userdata.label_files.reader import read_with_item_data
+from crowdbench.userdata.label_files.truth import join_truth
+from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
+from crowdbench.userdata.tables.side_files import SideFileReader
+from crowdbench.userdata.tables.values import Texts
+
+IMAGE_SIZE = 224
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """The items that have inputs: those with crowd labels, then those with a true label alone."""
+
+    crowd: Crowd
+    inputs: Features | Images
+    spare: Features | Images
+    """The inputs with neither kind of label, in the order of their ids."""
+    as_read: Crowd
+    """With the true labels, and before any item was left out."""
+
+    @property
+    def truth(self) -> Ints:
+        return np.full(len(self.crowd.item_ids), -1) if self.crowd.gold is None else self.crowd.gold
+
+    @property
+    def annotated(self) -> Ints:
+        return np.flatnonzero(self.crowd.annotations.labels_per_item())
+
+    @property
+    def unannotated(self) -> Ints:
+        return np.flatnonzero(self.crowd.annotations.labels_per_item() == 0)
+
+    def fingerprint(self) -> str:
+        crowd = self.crowd
+        parts = [crowd.annotations.fingerprint(), hash_arrays(self.truth), self.inputs.fingerprint()]
+        return hash_json([*parts, crowd.class_names])
+
+    def dataset(self, train: Ints, test: Ints, settings: DataSettings, unlabelled: bool = False) -> Dataset:
+        """The test items' crowd labels are in no part of it. The spare inputs are read only on request."""
+        parts: list[Any] = [self.inputs.select(train), self.inputs.select(test)]
+        parts += [self.spare] if unlabelled else []
+        if isinstance(self.inputs, Images):
+            side = parts[0].side(settings.image_size or IMAGE_SIZE)
+            arrays = [read_images(part.paths, side) for part in parts]
+        else:
+            raw = [part.raw() for part in parts]
+            means = known_means(raw[0])
+            arrays = [fill_gaps(part, means) for part in raw]
+        return Dataset(
+            class_names=self.crowd.class_names,
+            train_inputs=arrays[0],
+            train_labels=self.truth[train] if (self.truth[train] >= 0).any() else None,
+            annotations=self.crowd.annotations.select(train),
+            test_inputs=arrays[1] if len(test) else None,
+            test_labels=self.truth[test] if len(test) else None,
+            unlabelled_inputs=_without_copies(arrays[2], arrays[:2]) if unlabelled else None,
+        )
+
+
+def _without_copies(items: NDArray[Any], others: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """A test or held-out item must not reach a method under another id."""
+    kind = kind_of(items.shape[1:])
+    seen = {kind.fingerprint(part[row : row + 1]) for part in others for row in range(len(part))}
+    return items[[kind.fingerprint(items[row : row + 1]) not in seen for row in range(len(items))]]
+
+
+def as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
+    if isinstance(sources, str | os.PathLike | pd.DataFrame):
+        return [sources]
+    listing = [] if sources is None else list(sources)
+    if not all(isinstance(source, str | Path | pd.DataFrame) for source in listing):
+        raise InputError(f"Expected paths or DataFrames, not {type(sources).__name__}.")
+    return listing
+
+
+def images_in(sources: Sequence[Source], id_lists: Sequence[Path | None]) -> Images | None:
+    """None if the sources are files of features."""
+    if not sources:
+        raise InputError("Give the items' features, texts or images with --inputs.")
+    paths = [Path(source).expanduser() for source in sources if not isinstance(source, pd.DataFrame)]
+    folders = [path for path in paths if is_image_source(path)]
+    if not folders:
+        return None
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError(f"There is no file or folder {absent[0]}.")
+    if len(folders) < len(sources):
+        raise InputError("--inputs must be all images or all features.")
+    if any(id_lists):
+        raise InputError("Images are found by their names, so --row-ids does not apply to them.")
+    return find_images(folders)
+
+
+def join(
+    annotations: CrowdSource,
+    inputs: Sequence[Source],
+    truths: Sequence[Source],
+    *,
+    row_ids: RowIds | None,
+    id_column: str | None,
+    wishes: ColumnOverrides,
+    reading: ReadOptions,
+) -> Joined:
+    """Without `inputs`, or with the file of labels as the only one, the texts in that file are the inputs."""
+    own_ids, *id_lists = id_files(row_ids, [annotations, *inputs, *truths])
+    how = SideFileReader.of("inputs", reading)
+    inside = not inputs or (not how.own and not own_ids and _are_the_same(annotations, inputs))
+    crowd, item_data = read_with_item_data(annotations, reading, wishes.wanted if inside else ())
+    if own_ids:
+        crowd = name_items(crowd, own_ids, annotations, how)
+    known = [
+        read_true_labels(*pair, crowd, reading) for pair in zip(truths, id_lists[len(inputs) :], strict=True)
+    ]
+    ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
+
+    roles = [reading.get("annotator"), reading.get("label"), reading.get("gold")]
+    labels = [
+        *crowd.annotator_ids,
+        *map(str, filter(None, [*roles, *as_names(reading.get("exclude_annotators"))])),
+    ]
+    found: Features | Images
+    if inside and (exported := exported_sheet(data := item_data(), wishes, whole=bool(inputs))):
+        if id_column or own_ids:
+            raise InputError("Texts in the file of labels go by its own ids, which --item-column names.")
+        sheet, wishes = exported
+        found = _read_features([sheet], wishes, labels, data.item_column)
+    elif images := images_in(inputs, id_lists[: len(inputs)]):
+        if id_column or wishes.wanted or wishes.ignore:
+            raise InputError("--id-column and the flags that name features do not apply to images.")
+        found = images
+    else:
+        sheets = [
+            open_sheet(source, names, id_column, how, known_ids=ids, usual_id=reading.get("item"))
+            for source, names in zip(inputs, id_lists, strict=False)
+        ]
+        sheets = [_with_ids_as_texts(sheet, wishes) for sheet in sheets]
+        wishes = wishes.spelt_as_in([*dict.fromkeys(column for sheet in sheets for column in sheet.columns)])
+        found = _read_features(sheets, wishes, labels, sheets[0].id_column)
+        if sheets[0].ids is None:
+            _check_row_numbers(sheets[0].name, sheets[0].shape[0], ids)
+    row_of = dict(zip(ids, found.locate(ids).tolist(), strict=True))
+    return _assemble(crowd, known, found, row_of, wishes.wanted)
+
+
+def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
+    ours, theirs = (
+        {id(one) if isinstance(one, pd.DataFrame) else Path(one).expanduser().resolve() for one in sources}
+        for sources in (as_list(annotations), inputs)
+    )
+    return ours == theirs
+
+
+def _with_ids_as_texts(sheet: Sheet, wishes: ColumnOverrides) -> Sheet:
+    """Where the labels name each item by its text, the ids are the feature if asked for, or if there is no other."""
+    return replace(sheet, id_column=None) if sheet.id_column in wishes.texts or not sheet.columns else sheet
+
+
+def _read_features(
+    sheets: Sequence[Sheet], wishes: ColumnOverrides, labels: Sequence[str], id_column: str | None
+) -> Features:
+    """The first file says which columns are the features."""
+    first, *others = sheets
+    columns = choose_columns(first, wishes, labels).model_copy(update={"id_column": id_column})
+    chosen = [columns.names, *(matching_columns(sheet, columns) for sheet in others)]
+    for sheet, own in zip(others, chosen[1:], strict=True):
+        if extra := sorted(set(sheet.columns) - {*first.columns, *own, *wishes.ignore}):
+            log.warning(f"{sheet.name}: left out {listed(extra)}, which {first.name} lacks.")
+    return stack(sheets, chosen, columns)
+
+
+def _check_row_numbers(name: str, rows: int, ids: Sequence[str]) -> None:
+    """Both ends must be named: ids that count from 1, or another file's rows, would otherwise fit too."""
+    if not {"0", str(rows - 1)} <= set(ids) <= set(map(str, range(rows))):
+        raise InputError(
+            f"{name} has {counted(rows, 'row')} and no ids, and the {counted(len(ids), 'item')} "
+            f"({listed(ids, 3)}) are not numbered as its rows are, from 0 to {rows - 1}. "
+            f"List the rows' ids in a file, one per line, and pass --row-ids {Path(name).name}=FILE. "
+            "If a table has a column of ids, name it with --id-column."
+        )
+    log.info(f"{name} has no ids: item 0 is its first row, item 1 its second, and so on.")
+
+
+def _check_offset(item_ids: Sequence[str], inputs: Features | Images) -> None:
+    """Where one side counts from 0 and the other from 1, all but one id match, and every match is wrong."""
+    count = len(item_ids)
+    for start, ours, theirs in ((0, 0, count), (1, count, 0)):
+        if list(item_ids) == [str(start + place) for place in range(count)]:
+            lacking, spare = inputs.locate([str(ours), str(theirs)])
+            if lacking < 0 <= spare:
+                raise InputError(
+                    f"The annotations count their items from {start}, and {inputs.name} seems to count from "
+                    f"{1 - start}: it has item {theirs} and no item {ours}. Number both alike; "
+                    "--row-ids FILE=IDS names the rows of a matrix."
+                )
+
+
+def _assemble(
+    crowd: Crowd,
+    known: Sequence[Texts],
+    inputs: Features | Images,
+    row_of: dict[str, int],
+    keep: Sequence[str],
+) -> Joined:
+    rows = np.array([row_of[item] for item in crowd.item_ids])
+    voted = crowd.annotations.labels_per_item() > 0
+    if (rows[voted] < 0).all():
+        hint = " To name a matrix's rows, pass --row-ids FILE=IDS." if crowd.item_ids[0] == "0" else ""
+        raise InputError(
+            f"None of the annotated items ({listed(crowd.item_ids, 3)}) is among the ids in {inputs.name} "
+            f"({listed(inputs.ids, 3)}).{hint}"
+        )
+    _check_offset(crowd.item_ids, inputs)
+    if lost := [crowd.item_ids[item] for item in np.flatnonzero(voted & (rows < 0))]:
+        log.warning(
+            f"Left out {len(lost):,} of {counted(voted.sum(), 'annotated item')}, which {inputs.name} lacks: "
+            f"{listed(lost)}."
+        )
+    if (again := pd.Series(rows).duplicated(keep=False).to_numpy() & (rows >= 0)).any():
+        twins = [item for item in crowd.item_ids if row_of[item] == rows[again][0]]
+        raise InputError(f"The annotations have the ids {listed(twins)} for one image. Spell them alike.")
+
+    crowd, truth = join_truth(crowd, known, inputs.name, inputs.ids, row_of)
+    as_read = crowd
+    trained = np.flatnonzero(voted & (rows >= 0))
+    rows = rows[trained]
+    spelling = {row: item for item, row in reversed(row_of.items())}
+    others = sorted(set(np.flatnonzero(truth >= 0).tolist()) - set(rows.tolist()), key=spelling.__getitem__)
+    used = np.array([*rows, *others], dtype=np.int64)
+    spare = sorted(np.setdiff1d(np.arange(len(inputs.ids)), used), key=inputs.ids.__getitem__)
+    if spare:
+        log.warning(
+            f"{inputs.name}: left out {counted(len(spare), 'item')} with neither crowd labels nor a true "
+            f"label, unless a method asks for such items: {listed(inputs.ids[row] for row in spare)}."
+        )
+    item_ids = (*(crowd.item_ids[item] for item in trained), *(spelling[row] for row in others))
+    annotations = replace(crowd.annotations.select(trained), num_items=len(used))
+    crowd = replace(crowd, annotations=annotations, item_ids=item_ids, gold=truth[used])
+    if isinstance(inputs, Features):
+        leaks = find_leaks(inputs, crowd, rows, truth, keep)
+        for why in dict.fromkeys(leaks.values()):
+            columns = listed(name for name in leaks if leaks[name] == why)
+            log.warning(
+                f"{inputs.name}: did not take {columns} for features: {why}. --keep-feature overrules this."
+            )
+        inputs = inputs.without(leaks).with_categories_of(rows)
+        inputs.select(used).report()
+    return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)), as_read)

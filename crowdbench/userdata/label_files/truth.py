@@ -1,0 +1,171 @@
+"""Files of known labels, and joining them to a crowd."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.crowd import Crowd
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.wording import counted, listed
+from crowdbench.userdata.label_files.columns import likely_columns
+from crowdbench.userdata.tables import limits, names
+from crowdbench.userdata.tables.cells import first_line
+from crowdbench.userdata.tables.options import ReadOptions, Source
+from crowdbench.userdata.tables.side_files import SideFileReader
+from crowdbench.userdata.tables.table import TextTable
+from crowdbench.userdata.tables.values import (
+    MISSING,
+    Texts,
+    clean_ids,
+    clean_labels,
+    label_key,
+    match_classes,
+)
+
+log = logging.getLogger(__name__)
+
+
+def read_truth(source: Source, crowd: Crowd, options: ReadOptions | None = None) -> Texts:
+    """Known labels indexed by item id, including items that the crowd has not seen.
+
+    The file has a column of ids and one of labels. A single column is matched by position, where the
+    crowd's items are the rows of a matrix. `options` are those with which the crowd was read.
+    """
+    options = options or {}
+    table = SideFileReader.of("truth", options).table(source, lambda row: _is_a_row(row, crowd))
+    name = table.name
+    if table.filled.any(axis=0).sum() == 1:
+        ids, labels = _by_position(table, crowd)
+    else:
+        table = table.without_empty_rows()
+        item, label = _find_columns(table, crowd, options)
+        ids, labels = clean_ids(table.cells[item], name), table.cells[label]
+
+    keys = {label_key(class_name) for class_name in crowd.class_names}
+    given = np.ravel(np.array(options.get("missing") or [], dtype=str)).tolist()
+    # What the crowd uses as a class is a class here too.
+    missing = [text for text in (*MISSING, "-1", *given) if text not in keys]
+    labels = clean_labels(labels, name, missing=missing, keep_case=len(keys) < len(crowd.class_names))
+    known = pd.DataFrame({"item": ids, "label": labels})[labels != ""].drop_duplicates()
+    if known.empty:
+        raise InputError(f"{name} holds no labels.")
+    if (nameless := known["item"] == "").any():
+        raise InputError(f"{table.where(nameless.idxmax())}: a label without an item.")
+    if (again := known["item"].duplicated()).any():
+        line = first_line(again)
+        raise InputError(f"{table.where(line)}: a second, different true label for {listed([ids[line]])}.")
+    return known.set_index("item")["label"].rename(name)
+
+
+def add_truth(crowd: Crowd, source: Source, options: ReadOptions | None = None) -> Crowd:
+    """The crowd with these known labels as its gold. A class that has no vote is added after the others."""
+    places = {item: place for place, item in enumerate(crowd.item_ids)}
+    return join_truth(crowd, [read_truth(source, crowd, options)], "the crowd", crowd.item_ids, places)[0]
+
+
+def join_truth(
+    crowd: Crowd, known: Sequence[Texts], holder: str, ids: Sequence[str], row_of: Mapping[str, int]
+) -> tuple[Crowd, Ints]:
+    """The crowd with its gold and any new classes, and the true class, or -1, of each row of `holder`.
+
+    Those rows are the crowd's items or their inputs, and have the `ids`. `row_of` gives the row that an id
+    in `known` or in the crowd means; for one without a row it has -1 or nothing.
+    """
+    known = [_with_rows(labels, holder, ids, row_of) for labels in known]
+    files, voted = ", ".join(str(labels.name) for labels in known), len(crowd.class_names)
+    truth, class_names = np.full(len(ids), -1), crowd.class_names
+    # Matched a label at a time, so that a new class has one number however the files order and spell it.
+    for label in sorted({label for labels in known for label in labels}, key=lambda x: (label_key(x), x)):
+        class_names = match_classes([label], class_names)[1]
+        limits.check_crowd(files, len(crowd.item_ids), len(class_names))
+    for labels in known:
+        classes = match_classes(labels, class_names)[0]
+        # A few items may all belong to one class that the crowd missed.
+        if (classes >= voted).all() and (labels.nunique() > 1 or len(labels) > len(crowd.item_ids) / 2):
+            raise InputError(
+                f"No label in {labels.name} ({listed(labels.unique())}) is among the crowd's classes "
+                f"({listed(crowd.class_names)})."
+            )
+        for item, label in zip(labels.index, classes, strict=True):
+            if truth[row_of[item]] not in (-1, label):
+                raise InputError(f"{labels.name}: a second, different true label for {listed([item])}.")
+            truth[row_of[item]] = label
+    if new := class_names[voted:]:
+        log.warning(f"{files}: added {counted(len(new), 'class')} that no annotator chose: {listed(new)}.")
+
+    rows = np.array([row_of[item] for item in crowd.item_ids])
+    gold = np.where(rows >= 0, truth[rows], -1)
+    if crowd.gold is not None:
+        if overruled := int(((gold >= 0) & (crowd.gold >= 0) & (gold != crowd.gold)).sum()):
+            log.warning(f"{files} overrules {counted(overruled, 'gold label')} of the export.")
+        gold = np.where(gold >= 0, gold, crowd.gold)
+        truth[rows[rows >= 0]] = gold[rows >= 0]
+    annotations = replace(crowd.annotations, num_classes=len(class_names))
+    _check_agreement(annotations.labels, gold[annotations.items], len(class_names))
+    return replace(crowd, annotations=annotations, class_names=class_names, gold=gold), truth
+
+
+def _with_rows(labels: Texts, holder: str, ids: Sequence[str], row_of: Mapping[str, int]) -> Texts:
+    found = np.array([row_of.get(item, -1) >= 0 for item in labels.index])
+    if not found.any():
+        raise InputError(
+            f"No id in {labels.name} ({listed(labels.index, 3)}) is among those in {holder} "
+            f"({listed(ids, 3)}). Spell the ids alike, or give the files that hold these items too."
+        )
+    if len(lost := labels.index[~found]):
+        log.warning(f"{labels.name}: {holder} lacks {counted(len(lost), 'item')}: {listed(lost)}.")
+    return labels[found]
+
+
+def _check_agreement(given: Ints, truth: Ints, classes: int) -> None:
+    """Truth that is shifted by a row, or numbered from 1 where the crowd counts from 0, shows here."""
+    given, truth = given[truth >= 0], truth[truth >= 0]
+    if len(given) >= 50:
+        chance = (np.bincount(given, minlength=classes) / len(given))[truth].mean()
+        if (right := (given == truth).mean()) < chance + 0.05 * (1 - chance):
+            log.warning(
+                f"Only {right:.0%} of the crowd's labels equal the truth, where chance gives {chance:.0%}. "
+                "Check that both use the same ids and the same classes."
+            )
+
+
+def _is_a_row(cells: list[str], crowd: Crowd) -> bool:
+    if names.count_known(cells):
+        return False
+    return cells[0] in crowd.item_ids or label_key(cells[-1]) in map(label_key, crowd.class_names)
+
+
+def _by_position(table: TextTable, crowd: Crowd) -> tuple[Texts, Texts]:
+    labels = table.cells.iloc[:, int(table.filled.any(axis=0).argmax())]
+    labels = table.by_position(labels, len(crowd.item_ids))
+    if crowd.item_ids != tuple(map(str, range(len(labels)))):
+        raise InputError(
+            f"{table.name} has {counted(len(labels), 'label')} and no ids, which suits only a matrix of "
+            f"as many rows. The crowd has {counted(len(crowd.item_ids), 'item')}: add a column of their ids."
+        )
+    return pd.Series(crowd.item_ids, index=labels.index), labels
+
+
+def _find_columns(table: TextTable, crowd: Crowd, options: ReadOptions) -> tuple[str, str]:
+    """The names that the user gave for the labels' file count among the usual ones."""
+    used = [column for column in table.columns if table.cells[column].ne("").any()]
+    truths = [column for column in used if names.bare(column) in (*names.GOLD, *names.TRUTH)]
+    named = [column for column in used if column in (options.get("gold"), options.get("label"))]
+    labels = truths or named or likely_columns(table, "label", set())
+    # Of several columns that could be ids, the right one is the one that holds the crowd's.
+    rest = [column for column in used if column not in labels]
+    items = [
+        column for column in rest if names.bare(column) in names.ITEM or column == options.get("item")
+    ] or rest[:1]
+    item = max(items, key=lambda column: table.cells[column].isin(crowd.item_ids).sum(), default=None)
+    labels = labels or [column for column in used if column != item]
+    if item is None or len(labels) != 1:
+        raise InputError(
+            f"{table.name}: cannot tell which columns hold the items and their true labels among "
+            f"{listed(table.columns, 30)}. Call them 'item' and 'truth'."
+        )
+    return item, labels[0]

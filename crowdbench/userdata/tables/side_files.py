@@ -1,0 +1,148 @@
+"""Reading the files that come beside the labels: features, true labels and lists of ids.
+
+They may have been saved like the labels' file or in another way. So an option given for the labels reaches
+such a file only where the file needs it, and one given for its role, as in `--sheet truth=Gold`, always does.
+"""
+
+import codecs
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from crowdbench.core.util.errors import InputError
+from crowdbench.userdata.tables.cells import RawRows
+from crowdbench.userdata.tables.decoding import read_bytes, to_utf8
+from crowdbench.userdata.tables.options import ReadOptions, Source, TableOptions
+from crowdbench.userdata.tables.table import TextTable, load, to_table
+from crowdbench.userdata.tables.values import is_number_or_missing
+
+log = logging.getLogger(__name__)
+
+Role = Literal["inputs", "truth"]
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+@dataclass(frozen=True)
+class SideFileReader:
+    """How to read the files of one role."""
+
+    role: Role
+    own: TableOptions
+    shared: TableOptions = field(default_factory=TableOptions)
+    """The labels' options."""
+
+    @classmethod
+    def of(cls, role: Role, options: ReadOptions) -> "SideFileReader":
+        own = options.get("for_inputs") if role == "inputs" else options.get("for_truth")
+        if unknown := set(own or ()) - set(TableOptions.__annotations__):
+            raise TypeError(
+                f"Unknown options {sorted(unknown)}; choose from {list(TableOptions.__annotations__)}."
+            )
+        return cls(role, _given(own or {}), _given(options))
+
+    def table(self, source: Source, is_data: Callable[[list[str]], bool] = lambda row: False) -> TextTable:
+        """`is_data` knows a row of this role's values, which is never taken for the header unasked."""
+        try:
+            name, content = self._load(source)
+            if (line := self.own.get("header_row")) is not None or not isinstance(content, RawRows):
+                return to_table(content, name, line)
+            if (line := self.shared.get("header_row")) and _holds_names(content, line, is_data):
+                return to_table(content, name, line)
+            table = to_table(content, name, None)
+            return to_table(content, name, 0) if table.has_header and is_data(table.columns) else table
+        except InputError as error:
+            # The plain flag that a message advises would change how the labels are read.
+            flags = re.findall(r"--(sheet|encoding|separator|header-row)\b|^Unknown (sheet)", str(error))
+            if not flags:
+                raise
+            hint = f"To set it for {source} and not for the labels, pass --{''.join(flags[-1])} {self.role}=VALUE."
+            raise InputError(f"{error} {hint}") from error
+
+    def column(self, source: Source) -> TextTable:
+        """A file with one value per row."""
+        # File names and labels may hold spaces and commas, so only a tab parts cells.
+        plain = replace(self, own={"header_row": 0, "separator": "\t"}, shared=self.shared | self.own)
+        table = plain.table(source)
+        if len(table.columns) != 1:
+            raise InputError(
+                f"{table.name} has {len(table.columns)} columns; with --row-ids it must have one."
+            )
+        return table
+
+    def text(self, path: Path) -> str:
+        """All of a text file."""
+        content = read_bytes(path.expanduser())
+        shared = self.shared.get("encoding")
+        encoding = self.own.get("encoding") or (
+            shared if shared and _needs_encoding(content, shared) else None
+        )
+        return to_utf8(content, str(path), encoding).decode()
+
+    def _load(self, source: Source) -> tuple[str, Any]:
+        # A pipe can be read only once.
+        if not isinstance(source, str | Path) or not (path := Path(source).expanduser()).is_file():
+            return load(source, self.own)
+        options = self.own
+        if (encoding := self.shared.get("encoding")) and _needs_encoding(read_bytes(path), encoding):
+            options = TableOptions(encoding=encoding) | options
+        flagged = (
+            _given({"sheet": self.shared.get("sheet"), "separator": self.shared.get("separator")}) | options
+        )
+        try:
+            name, content = load(source, options)
+        except InputError:
+            if flagged == options:
+                raise
+            name, content = load(source, flagged)
+            if (sheet := flagged.get("sheet")) and isinstance(content, RawRows) and not content.separator:
+                log.info(
+                    f"{name}: read the {self.role} from the sheet {sheet!r}. "
+                    f"--sheet {self.role}=NAME chooses another."
+                )
+            return name, content
+        if isinstance(content, RawRows) and flagged.get("separator") != options.get("separator"):
+            with suppress(InputError):
+                content = max(content, load(source, flagged)[1], key=_evenness)
+        return name, content
+
+
+def _given(options: TableOptions) -> TableOptions:
+    known = TableOptions.__annotations__
+    return cast(
+        TableOptions, {key: value for key, value in options.items() if key in known and value is not None}
+    )
+
+
+def _needs_encoding(content: bytes, encoding: str) -> bool:
+    """Whether the bytes are lines of text in this encoding, and do not say that they are Unicode."""
+    with suppress(UnicodeError):
+        # Without its mark UTF-16 passes for UTF-8 with NULs, and ISO 2022 for UTF-8 with escapes.
+        if content.startswith(_MARKS) or not re.search("[\0\x1b]", content.decode()):
+            return False
+    with suppress(UnicodeError, LookupError):
+        return bool(re.search("[\r\n]", content.decode(encoding)))
+    return False
+
+
+def _evenness(rows: RawRows) -> float:
+    """The share of rows that have the usual number of cells, if most have several."""
+    share = float(np.bincount(rows.widths, minlength=3)[2:].max() / max(len(rows.widths), 1))
+    return share if share > 0.5 else 0
+
+
+def _holds_names(rows: RawRows, line: int, is_data: Callable[[list[str]], bool]) -> bool:
+    cells = [
+        cell.strip() for cell in (rows.row(int(rows.lines.searchsorted(line))) if line in rows.lines else [])
+    ]
+    names = [cell for cell in cells if cell]
+    return (
+        len(names) > max(1, len(cells) / 2)
+        and not is_data(cells)
+        and not any(map(is_number_or_missing, names))
+    )

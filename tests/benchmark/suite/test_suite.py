@@ -1,0 +1,265 @@
+"""Running, packing and verifying, on a suite cut down to one small data set."""
+
+import json
+import re
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, run_suite, verify_entries
+from crowdbench.benchmark.store.entries import read_entry, write_entry
+from crowdbench.benchmark.store.records import Predictions
+from crowdbench.benchmark.suite import rescoring
+from crowdbench.benchmark.suite.packing import portable_source
+from crowdbench.benchmark.suite.running import SuitePlan
+from crowdbench.core.settings import suites
+from crowdbench.engine.plugins.registry import load_all_methods, load_method
+from support.crowded import CrowdedDigits
+
+PLUG_IN = """
+from pathlib import Path
+import numpy as np
+from torch.nn.functional import cross_entropy
+from crowdbench import LossMethod, MethodConfig, Search
+
+Path({mark!r}).touch()
+
+class Mine(LossMethod):
+    class Config(MethodConfig):
+        pair: tuple[int, int] = (1, 2)
+        count: int = 1
+
+    # An entry stores these as lists and plain numbers, and must still know its trials.
+    search_space = dict(pair=Search.choice((1, 3), (2, 4)), count=Search.choice(*np.arange(2)))
+
+    def loss(self, batch):
+        return cross_entropy(self.model(batch.inputs)[batch.rows], batch.labels)
+"""
+
+
+def forget():
+    for cached in (suites.load_suite, rescoring._references, rescoring._revealed_truth):
+        cached.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """A reference entry of MajorVote, and a plug-in's tuned runs, packed."""
+    folder, source = tmp_path_factory.mktemp("suite"), CrowdedDigits()
+    small = suites.load_suite().model_dump(exclude={"name"}) | {"seeds": 2, "trials": 3, "folds": 2}
+    small["members"] = {"crowded": {"identity": source.identity(), "kind": "features", "epochs": 2}}
+    small["train"] |= {"hidden": 16, "layers": 1}
+    (folder / "shipped").mkdir()
+    (folder / "mine.py").write_text(PLUG_IN.format(mark=str(folder / "imported")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(suites, "read_toml", lambda path: small)
+        for module in ("benchmark.suite.suite_job", "benchmark.suite.rescoring"):
+            patch.setattr(f"crowdbench.{module}.load_dataset_source", lambda name: source)
+        for module in ("benchmark.store.results", "benchmark.runs.runner"):
+            patch.setattr(f"crowdbench.{module}.reference_folder", lambda: folder / "shipped")
+        forget()
+        run_suite(Grid(methods="major-vote"), Execution(out=folder / "ours"), track="default")
+        pack_entry("major-vote", folder / "ours", folder / "shipped" / "vote.entry.zip")
+        run_suite(Grid(methods=f"{folder}/mine.py:Mine"), Execution(out=folder / "theirs"))
+        pack_entry(f"{folder}/mine.py:Mine", folder / "theirs", folder / "mine.entry.zip")
+        yield folder
+    forget()
+
+
+def problems(path, **options):
+    return {
+        finding.check: " ".join(finding.problems)
+        for finding in verify_entries(path, **options)
+        if finding.problems
+    }
+
+
+def test_the_sparse_task_has_two_labels_an_item_drawn_by_the_seed(world):
+    results = load_results(world / "ours")
+    assert sorted(result.crowd.labels / result.crowd.items for result in results) == [2, 2, 3, 3]
+    assert len({result.crowd.fingerprint for result in results}) == 3
+    truth = CrowdedDigits().load(world, None).test_labels
+    for result in results:
+        assert (result.predictions.classes() == truth).mean() == pytest.approx(result.curve["accuracy"][-1])
+
+
+def test_an_entry_reads_as_its_folder_does_without_running_its_source(world, cli):
+    (world / "imported").unlink(missing_ok=True)
+    packed, loose = (
+        sorted(load_results(world / name), key=lambda r: r.id) for name in ("mine.entry.zip", "theirs")
+    )
+    assert packed == loose and len(packed) == 4
+    assert cli("table", world / "mine.entry.zip").out == cli("table", world / "theirs").out != ""
+    assert cli("verify", world / "mine.entry.zip").status == 0
+    assert not (world / "imported").exists()
+    entry = read_entry(world / "mine.entry.zip")
+    assert entry.source == {"mine.py": (world / "mine.py").read_bytes()}
+    assert entry.about.command == "crowdbench run --suite real-1 --methods mine.py:Mine --track tuned"
+
+
+def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
+    shutil.copy(world / "mine.entry.zip", tmp_path)
+    shipped = run_suite(Grid(methods="major-vote"), Execution(out=tmp_path), track="default")
+    packed = run_suite(Grid(methods=f"{world}/mine.py:Mine"), Execution(out=tmp_path))
+    assert (len(shipped), len(packed), [path.name for path in tmp_path.iterdir()]) == (
+        4,
+        4,
+        ["mine.entry.zip"],
+    )
+
+
+def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path, cli):
+    where = "--out", tmp_path, "--jobs", "1"
+    assert cli("run", "--suite", "real-1", "--track", "default", "--methods", "conal", *where).status == 0
+    rough = " ".join(make_leaderboard(tmp_path).split())
+    assert "≠" in rough
+    assert cli(*re.search(r"`(run .*?)`", rough)[1].split(), *where).status == 0
+    assert "≠" not in make_leaderboard(tmp_path)
+
+
+def test_scrambling_the_truth_changes_no_tuned_choice(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "crowdbench.benchmark.suite.suite_job.load_dataset_source", lambda name: CrowdedDigits(True)
+    )
+    method = f"{world}/mine.py:Mine"
+    results = run_suite(Grid(methods=method, seeds=1), Execution(out=tmp_path))
+    assert all(result.curve["accuracy"][-1] < 0.2 for result in results)
+    scrambled = read_entry(pack_entry(method, tmp_path, tmp_path / "scrambled.entry.zip"))
+    assert scrambled.about.tuning == read_entry(world / "mine.entry.zip").about.tuning != {}
+
+
+def test_honest_entries_pass_every_check(world):
+    assert problems(world / "shipped") == {}
+    assert problems(world / "mine.entry.zip", retrain=1, execution=Execution(data_dir=world)) == {}
+
+
+def test_a_data_set_is_read_once_for_all_entries_and_anew_at_the_next_call(world, tmp_path, monkeypatch):
+    for name in ("one", "two"):
+        shutil.copy(world / "shipped" / "vote.entry.zip", tmp_path / f"{name}.entry.zip")
+    sources = [CrowdedDigits(), CrowdedDigits(True)]
+    monkeypatch.setattr(rescoring, "load_dataset_source", lambda name: sources.pop(0))
+    assert problems(tmp_path, execution=Execution(data_dir=world)) == {}
+    assert (
+        "its test set is not the suite's" in problems(tmp_path, execution=Execution(data_dir=world))["scores"]
+    )
+
+
+def with_first(entry, **fields):
+    return replace(entry, results=[entry.results[0].model_copy(update=fields), *entry.results[1:]])
+
+
+def with_answers(entry, classes, truth):
+    """The first run gives these answers, and scores them against `truth`."""
+    first = entry.results[0]
+    made = Predictions.of(classes, truth, 0).model_copy(update={"test_set": first.predictions.test_set})
+    last = {"accuracy": round((classes == truth).mean(), 6), "macro_f1": rescoring.macro_f1(classes, truth)}
+    curve = first.curve | {name: [*first.curve[name][:-1], value] for name, value in last.items()}
+    return with_first(entry, predictions=made, curve=curve)
+
+
+def with_spec(entry, **fields):
+    spec = type(entry.results[0].spec)(**entry.results[0].spec.model_dump() | fields)
+    return with_first(entry, spec=spec, id=spec.id)
+
+
+def another_choice(entry):
+    tuning = {
+        task: t.model_copy(update={"chosen": (t.chosen + 1) % 3}) for task, t in entry.about.tuning.items()
+    }
+    return replace(entry, about=entry.about.model_copy(update={"tuning": tuning}))
+
+
+def all_marked_right(entry):
+    classes = entry.results[0].predictions.classes()
+    return with_answers(entry, classes, classes)
+
+
+@pytest.mark.parametrize(
+    ("change", "check", "message"),
+    [
+        (lambda entry: replace(entry, results=entry.results[1:]), "complete", "lacks its one finished run"),
+        (lambda entry: with_spec(entry, seed=7), "on protocol", "seeds are 0 to 1"),
+        (lambda entry: with_spec(entry, data_identity="other"), "on protocol", "data_identity"),
+        (
+            lambda entry: with_spec(entry, method_train=entry.results[0].spec.method_train | {"hidden": 999}),
+            "on protocol",
+            "share train.hidden",
+        ),
+        (another_choice, "on protocol", "not the one that agrees best"),
+        (all_marked_right, "scores", "against the true labels"),
+    ],
+)
+def test_an_edited_entry_fails_its_check(world, tmp_path, cli, change, check, message):
+    write_entry(change(read_entry(world / "mine.entry.zip")), path := tmp_path / "edited.entry.zip")
+    assert message in problems(path)[check]
+    assert cli("verify", path).status == 1
+
+
+def test_only_retraining_catches_answers_copied_from_the_truth(world, tmp_path):
+    truth, entry = CrowdedDigits().load(world, None).test_labels, read_entry(world / "mine.entry.zip")
+    write_entry(with_answers(entry, np.array(truth), truth), path := tmp_path / "copied.entry.zip")
+    assert problems(path, execution=Execution(data_dir=world)) == {}
+    assert "against the entry's 100.00%" in problems(path, retrain=4)["retrained"]
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"source/../outside.py": b""}, "outside the entry"),
+        ({"entry.json": json.dumps({"format": 2})}, "upgrade crowdbench"),
+        ({"runs.jsonl": b"{"}, "Invalid JSON"),
+    ],
+)
+def test_a_damaged_entry_is_refused_by_name(world, tmp_path, cli, members, message):
+    with (
+        zipfile.ZipFile(world / "mine.entry.zip") as whole,
+        zipfile.ZipFile(tmp_path / "x.entry.zip", "w") as copy,
+    ):
+        for name, content in ({name: whole.read(name) for name in whole.namelist()} | members).items():
+            copy.writestr(name, content)
+    for arguments in (("verify", tmp_path), ("table", tmp_path / "x.entry.zip")):
+        done = cli(*arguments)
+        assert (done.status, message in done.err, "x.entry.zip" in done.err) == (2, True, True)
+
+
+def test_pack_replaces_only_an_entry_and_needs_runs(world, tmp_path, cli):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    assert cli("pack", world / "ours", "--method", "major-vote", "--out", notes).status == 2
+    assert notes.read_text() == "mine"
+    assert "no finished run of conal" in cli("pack", world / "ours", "--method", "conal").err
+
+
+def test_the_folders_own_trials_count_before_an_older_entrys(world, tmp_path):
+    """As after `--force` on another machine, where tuning may choose otherwise."""
+    method, honest = f"{world}/mine.py:Mine", read_entry(world / "mine.entry.zip")
+    shutil.copytree(world / "theirs", out := tmp_path / "results")
+    write_entry(another_choice(honest), out / "older.entry.zip")
+    runs = SuitePlan(Grid(methods=method), "real-1", "tuned", Execution(out=out)).runs()
+    assert {run.spec.id for run in runs} == {result.id for result in honest.results}
+    assert read_entry(pack_entry(method, out, tmp_path / "new.entry.zip")) == honest
+
+
+def test_shards_go_on_to_their_runs_once_all_trials_are_stored(world, tmp_path):
+    shutil.copytree(world / "theirs", out := tmp_path / "results")
+    grid = Grid(methods=f"{world}/mine.py:Mine")
+    assert [len(run_suite(grid, Execution(out=out, shard=(i, 2)))) for i in (1, 2)] == [2, 2]
+
+
+def test_pack_takes_the_track_that_the_folder_holds(world, tmp_path, monkeypatch):
+    """The shipped entries of a method's other track leave no doubt."""
+    honest, method = read_entry(world / "mine.entry.zip"), f"{world}/mine.py:Mine"
+    monkeypatch.setattr("crowdbench.benchmark.runs.runner.reference_folder", lambda: shipped)
+    (shipped := tmp_path / "shipped").mkdir()
+    write_entry(honest, shipped / "mine.entry.zip")
+    run_suite(Grid(methods=method, seeds=1), Execution(out=tmp_path / "results", debug=True), track="default")
+    packed = read_entry(pack_entry(method, tmp_path / "results", tmp_path / "new.entry.zip"))
+    assert (packed.about.track, len(packed.results)) == ("default", 2)
+
+
+def test_an_installed_plug_ins_source_is_packed_too(world):
+    installed = replace(load_method(f"{world}/mine.py:Mine"), reference="mine")
+    assert portable_source(installed) == ("mine", {"mine.py": (world / "mine.py").read_bytes()})
+    assert all(portable_source(method)[1] == {} for method in load_all_methods())
