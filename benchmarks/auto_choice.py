@@ -19,6 +19,7 @@ import torch
 
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import reference_results
+from crowdbench.benchmark.store.suite_rules import task_and_track
 from crowdbench.core.crowds.annotations import Floats
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.settings.suites import SuiteTask, load_suite
@@ -41,7 +42,9 @@ def reference_runs() -> dict[tuple[SuiteTask, int, str], Result]:
     return {
         (place[0], run.spec.seed, run.spec.method): run
         for run in reference_results()
-        if (place := SUITE.place(run.spec)) and place[1] == "default" and run.spec.display.role == "method"
+        if (place := task_and_track(SUITE, run.spec))
+        and place[1] == "default"
+        and run.spec.display.role == "method"
     }
 
 

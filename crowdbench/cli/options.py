@@ -13,6 +13,10 @@ import typer
 from crowdbench.core.util.errors import InputError
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace an output file that was edited, or that crowdbench did not write."),
+]
 Device = Annotated[str | None, typer.Option(help="cpu, mps or a GPU; a GPU by default if there is one.")]
 
 

@@ -9,17 +9,10 @@ import numpy as np
 from markdown_it import MarkdownIt
 
 from crowdbench.benchmark.report.text import make_table
-from crowdbench.benchmark.store.records import (
-    CrowdSummary,
-    Environment,
-    Predictions,
-    Recovery,
-    Result,
-    Sweep,
-    SweepPoint,
-)
+from crowdbench.benchmark.store.records import Predictions, Recovery, Result, Sweep, SweepPoint
 from crowdbench.benchmark.store.results import save_result
 from crowdbench.benchmark.store.spec import Display, RunSpec
+from crowdbench.core.records import CrowdSummary, Environment
 from crowdbench.core.settings.shared import CrowdSettings, DataSettings, Group, TrainSettings
 from crowdbench.core.settings.suites import load_suite
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from crowdbench.benchmark.runs.planner import Run
 from crowdbench.benchmark.store.records import DamagedFile, Result, parse_record
-from crowdbench.benchmark.store.results import RESULT
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.records import RESULT
 from crowdbench.engine.training.config import unmarked_fields
 
 log = logging.getLogger(__name__)

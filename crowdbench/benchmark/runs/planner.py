@@ -2,18 +2,20 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from crowdbench.benchmark.store.spec import REAL, Display, RunSpec
+from crowdbench.benchmark.store.spec import Display, RunSpec
 from crowdbench.core.crowds.simulation.cases import PAPER_CASES, Cases, builtin_cases, parse_cases
+from crowdbench.core.settings.shared import REAL
 from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.core.util.files import read_toml
 from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.config.method_names import find_methods
 from crowdbench.engine.config.resolve import (
     SHARED,
     canonical_name,
@@ -24,14 +26,11 @@ from crowdbench.engine.config.resolve import (
     warn_of_own_settings,
 )
 from crowdbench.engine.features.dataset import DatasetSource
-from crowdbench.engine.plugins.lineup import PAPER_METHODS
 from crowdbench.engine.plugins.registry import (
     Method,
     as_stored,
     dataset_names,
-    load_all_methods,
     load_dataset_source,
-    load_method,
 )
 
 MOST_RUNS = 300_000
@@ -83,21 +82,6 @@ def plan_run(
         **vars(resolved),
     )
     return Run(spec, method, source)
-
-
-def find_methods(names: Iterable[str | type]) -> list[Method]:
-    found: dict[str, Method] = {}
-    for name in names:
-        word = plain(name) if isinstance(name, str) else ""
-        group = PAPER_METHODS if word == "paper" else [name]
-        for method in load_all_methods() if word == "all" else map(load_method, group):
-            first = found.setdefault(method.name, method)
-            if (first.reference, first.version) != (method.reference, method.version):
-                places = "classes" if method.is_live else "files"
-                raise InputError(
-                    f"Two {places} define a method named {method.name}. Rename one of the classes."
-                )
-    return list(found.values())
 
 
 def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:

@@ -20,7 +20,6 @@ from crowdbench.benchmark.runs.planner import Planner, Run
 from crowdbench.benchmark.store.entries import Entry
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import (
-    RESULT,
     load_entries,
     load_result,
     load_sweeps,
@@ -28,6 +27,7 @@ from crowdbench.benchmark.store.results import (
     save_sweep,
 )
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.records import RESULT
 from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import data_folder

@@ -19,8 +19,8 @@ from crowdbench.benchmark.runs.successive_halving import Trial, TuningIncomplete
 from crowdbench.benchmark.store.entries import Tuning
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import TRIALS, load_result
-from crowdbench.benchmark.store.spec import REAL, RunSpec
-from crowdbench.core.settings.shared import TrainSettings
+from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.settings.shared import REAL, TrainSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import write_atomically
 from crowdbench.core.util.seeds import stream

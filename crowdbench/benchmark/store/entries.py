@@ -12,7 +12,8 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
-from crowdbench.benchmark.store.records import DamagedFile, Record, Result, parse_record
+from crowdbench.benchmark.store.records import DamagedFile, Result, parse_record
+from crowdbench.core.records import Record
 from crowdbench.core.util.files import write_atomically
 
 SUFFIX = ".entry.zip"

@@ -6,32 +6,14 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.records import CrowdSummary, Environment, Record
 from crowdbench.core.util.files import hash_arrays
 
 LOGGED = "log/"
 """Begins the name of each curve that a method logs, so that none can pass for a score."""
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class CrowdSummary(Record):
-    fingerprint: str
-    """Of the annotations and the held-out split. Runs are paired only where it is equal."""
-    items: int
-    annotators: int
-    labels: int
-    """These three count the training part, so `labels / annotators` is the mean workload."""
-    gini: float
-    workload_edges: list[float]
-    workload_counts: list[int]
-    """A histogram of labels per annotator over the whole crowd, held-out items included."""
-    label_accuracy: float | None = None
-    vote_accuracy: float | None = None
 
 
 class Recovery(Record):
@@ -79,21 +61,6 @@ class Confusions(Record):
         if any(len(b64decode(group.rates)) != 2 * len(self.class_names) ** 2 for group in self.groups):
             raise ValueError("its matrices do not cover its classes")
         return self
-
-
-class TF32(Record):
-    """Where a CUDA GPU was allowed to round float32 factors to 10 bits."""
-
-    matrix_products: bool
-    convolutions: bool
-
-
-class Environment(Record):
-    hardware: str
-    threads: int
-    versions: dict[str, str]
-    tf32: TF32 | None = None
-    """None on other devices, and in results that did not record it."""
 
 
 class Predictions(Record):

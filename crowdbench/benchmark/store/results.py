@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from crowdbench.benchmark.store.entries import SUFFIX, Entry, read_entry
-from crowdbench.benchmark.store.records import DamagedFile, Record, Result, Stored, Sweep, parse_record
+from crowdbench.benchmark.store.records import DamagedFile, Result, Stored, Sweep, parse_record
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.records import RESULT, Record
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_json, write_atomically
 
-RESULT = "result.json"
 SWEEPS = "sweeps"
 TRIALS = "trials"
 NAMED_DISAGREEMENTS = 5

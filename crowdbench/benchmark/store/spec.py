@@ -8,8 +8,6 @@ from typing import Any, Literal
 from crowdbench.core.settings.shared import CrowdSettings, DataSettings, Group, Settings, TrainSettings
 from crowdbench.core.util.files import hash_json
 
-REAL = "real"
-
 
 class Display(Settings):
     """How reports name a run. None of it is part of the run's identity."""

@@ -10,6 +10,7 @@ from crowdbench.benchmark.runs.job.metrics import macro_f1
 from crowdbench.benchmark.store.entries import Entry
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import reference_results
+from crowdbench.benchmark.store.suite_rules import task_and_track
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.settings.suites import Suite, load_suite
@@ -66,7 +67,11 @@ def _contradictions(result: Result, test_set: str, truth: Ints) -> Iterator[str]
 
 def rescore(suite: Suite, entry: Entry, published: TruthReader | None) -> tuple[list[str], str]:
     """The problems, and how far the check reached. Without `published`, the reference entries tell the truth."""
-    results = [result for result in entry.results if result.status == "finished" and suite.place(result.spec)]
+    results = [
+        result
+        for result in entry.results
+        if result.status == "finished" and task_and_track(suite, result.spec)
+    ]
     truths = {
         name: published(suite.name, name)
         if published
@@ -74,7 +79,9 @@ def rescore(suite: Suite, entry: Entry, published: TruthReader | None) -> tuple[
         for name in dict.fromkeys(result.spec.dataset for result in results)
     }
     crowds = {
-        (r.spec.dataset, r.spec.crowd, r.spec.seed): r.crowd for r in _references() if suite.place(r.spec)
+        (r.spec.dataset, r.spec.crowd, r.spec.seed): r.crowd
+        for r in _references()
+        if task_and_track(suite, r.spec)
     }
     problems = [
         f"{name} has no reference entry; give --data-dir." for name, truth in truths.items() if not truth

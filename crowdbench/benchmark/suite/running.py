@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from crowdbench.benchmark.runs.launch.execution import Execution
-from crowdbench.benchmark.runs.planner import Run, find_methods
+from crowdbench.benchmark.runs.planner import Run
 from crowdbench.benchmark.runs.runner import Preparations, execute, known_entries
 from crowdbench.benchmark.runs.successive_halving import Trial
 from crowdbench.benchmark.runs.tuning import run_trials
@@ -13,6 +13,7 @@ from crowdbench.benchmark.suite.suite_job import SuiteJob, contests
 from crowdbench.core.settings.suites import STANDARD, TRACKS, load_suite
 from crowdbench.core.util.errors import InputError, match_name
 from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.config.method_names import find_methods
 
 
 class SuitePlan:

@@ -12,6 +12,7 @@ from crowdbench.benchmark.runs.successive_halving import best_trial
 from crowdbench.benchmark.store.entries import SUFFIX, Entry
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import load_entries
+from crowdbench.benchmark.store.suite_rules import breach, task_and_track
 from crowdbench.benchmark.suite.rescoring import TruthReader, published_truth, rescore
 from crowdbench.benchmark.suite.retraining import retrain_sample
 from crowdbench.benchmark.suite.suite_job import contests
@@ -38,7 +39,7 @@ def _missing(suite: Suite, entry: Entry) -> Iterator[str]:
     found = Counter(
         (place[0], result.spec.seed)
         for result in entry.results
-        if result.status == "finished" and (place := suite.place(result.spec))
+        if result.status == "finished" and (place := task_and_track(suite, result.spec))
     )
     for task in suite.tasks:
         if ceiling and not suite.members[task.dataset].truth:
@@ -50,7 +51,7 @@ def _missing(suite: Suite, entry: Entry) -> Iterator[str]:
 def _off_protocol(suite: Suite, entry: Entry) -> Iterator[str]:
     about, variants = entry.about, dict[object, set[str]]()
     for spec in (result.spec for result in entry.results):
-        if reason := suite.breach(spec):
+        if reason := breach(suite, spec):
             yield f"{spec.name}: {reason}."
         elif (spec.method, spec.method_version, spec.tag) != (
             about.method,
@@ -59,7 +60,7 @@ def _off_protocol(suite: Suite, entry: Entry) -> Iterator[str]:
         ):
             yield f"{spec.name} is not a run of this entry's method, version and track."
         else:
-            variants.setdefault(suite.place(spec) if about.track == "tuned" else None, set()).add(
+            variants.setdefault(task_and_track(suite, spec) if about.track == "tuned" else None, set()).add(
                 spec.variant_id
             )
     if any(len(found) > 1 for found in variants.values()):
@@ -69,7 +70,11 @@ def _off_protocol(suite: Suite, entry: Entry) -> Iterator[str]:
 def _badly_tuned(suite: Suite, entry: Entry) -> Iterator[str]:
     for result in entry.results:
         spec = result.spec
-        if entry.about.track != "tuned" or spec.display.role == "ceiling" or not (place := suite.place(spec)):
+        if (
+            entry.about.track != "tuned"
+            or spec.display.role == "ceiling"
+            or not (place := task_and_track(suite, spec))
+        ):
             continue
         name = place[0].name
         if (tuning := entry.about.tuning.get(name)) is None or len(tuning.trials) != suite.trials:

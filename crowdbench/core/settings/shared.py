@@ -59,6 +59,10 @@ def _widths(hidden: int | tuple[int, ...], layers: int) -> tuple[int, ...]:
     return hidden if isinstance(hidden, tuple) else (hidden,) * layers
 
 
+REAL = "real"
+"""The name of the one case that a real crowd has."""
+
+
 class Settings(BaseModel):
     """Typed, immutable settings that refuse unknown names."""
 

@@ -4,8 +4,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from crowdbench.benchmark.store.spec import REAL, RunSpec
-from crowdbench.core.settings.shared import PER_METHOD, CrowdSettings, DataSettings, Settings, TrainSettings
+from crowdbench.core.settings.shared import (
+    REAL,
+    CrowdSettings,
+    DataSettings,
+    Settings,
+    TrainSettings,
+)
 from crowdbench.core.util.errors import match_name
 from crowdbench.core.util.files import read_toml
 
@@ -61,15 +66,9 @@ class Suite(Settings):
         epochs = {"epochs": self.members[dataset].epochs} if dataset in self.members else {}
         return {"train": self.train | epochs, "data": dict(self.data.get(kind, {}))}
 
-    def place(self, spec: RunSpec) -> tuple[SuiteTask, str] | None:
-        """The task and track that a run claims; None for a run outside the suite."""
-        name, _, track = spec.tag.partition("/")
-        if name != self.name or track not in TRACKS or spec.dataset not in self.members:
-            return None
-        return SuiteTask(spec.dataset, spec.crowd.labels_per_item is not None), track
-
     @cached_property
-    def _fixed(self) -> dict[SuiteTask, dict[str, Any]]:
+    def fixed(self) -> dict[SuiteTask, dict[str, Any]]:
+        """The fields that all runs of a task share."""
         fixed = {}
         for task in self.tasks:
             member = self.members[task.dataset]
@@ -84,22 +83,6 @@ class Suite(Settings):
                 "fold": None,
             }
         return fixed
-
-    def breach(self, spec: RunSpec) -> str | None:
-        """Why a run is off protocol, as far as its own record shows; None if it is on it."""
-        if (place := self.place(spec)) is None:
-            return f"it is not a run of {self.name}"
-        task, track = place
-        if wrong := [name for name, value in self._fixed[task].items() if getattr(spec, name) != value]:
-            return f"it differs from {self.name} in {', '.join(wrong)}"
-        if not 0 <= spec.seed < self.seeds:
-            return f"the seeds are 0 to {self.seeds - 1}"
-        if shared := sorted(spec.method_train.keys() - set(PER_METHOD)):
-            return f"all methods share train.{shared[0]}, and it has its own"
-        changed = {*spec.display.changed, *spec.method_train} - {"crowd.labels_per_item"}
-        if track == "default" and changed:
-            return f"the default track changes no setting, and it changes {', '.join(sorted(changed))}"
-        return None
 
 
 @cache

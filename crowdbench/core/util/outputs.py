@@ -1,13 +1,64 @@
 """The guard that every command passes before it works towards a file. `write_atomically` then writes it."""
 
+import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.files import is_stream, real_path
+from crowdbench.core.util.files import cache_folder, is_stream, real_path, write_atomically
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file that the user named. Call `check` before the work that leads to it, and then `write` it.
+
+    It replaces an empty file, or an unedited output of the same kind. Anything else needs `force`, and an
+    input is never replaced. Outputs are recognised by their checksums, which are kept in the cache folder.
+    """
+
+    flag: str
+    """What messages call it, such as `--out`."""
+    path: Path
+    kind: str
+    """Such as `a model`. The file of one kind is never taken for an earlier version of another."""
+    reads: Sequence[Path | str | None] = ()
+    """The other files that the command uses. A folder stands for all that is, or will be, in it."""
+    force: bool = False
+
+    def check(self) -> None:
+        """Refuse a path whose writing would lose something or fail. Nothing is created."""
+        check_output(self.flag, self.path, reads=self.reads)
+        path = self.path.expanduser()
+        if self.force or is_stream(path) or not path.exists() or not path.stat().st_size:
+            return
+        if not self._receipt().exists():
+            raise InputError(
+                f"{self.path} exists, and is not {self.kind} as crowdbench wrote it, so it is left alone. "
+                "Choose another name, or replace it with --force (force=True in Python)."
+            )
+
+    @contextmanager
+    def write(self) -> Iterator[IO[bytes]]:
+        """The file appears whole or not at all."""
+        self.check()
+        with write_atomically(self.path) as file:
+            yield file
+        if not is_stream(self.path.expanduser()):
+            # Without a cache folder the output is still written. Replacing it then needs `force`.
+            with suppress(OSError):
+                (receipt := self._receipt()).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                receipt.touch()
+
+    def _receipt(self) -> Path:
+        """An empty file that exists if crowdbench has written this content as this kind of output."""
+        with self.path.expanduser().open("rb") as file:
+            digest = hashlib.file_digest(file, lambda: hashlib.sha256(self.kind.encode()))
+        return cache_folder() / "outputs" / digest.hexdigest()
 
 
 def check_output(

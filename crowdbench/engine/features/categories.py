@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Floats
 from crowdbench.core.settings.shared import Settings
-from crowdbench.userdata.tables.values import MISSING, label_key
 
 FEWEST_ITEMS = 3
 # Standardising blows a rare indicator up: at this share it reaches 14.
@@ -36,9 +35,3 @@ class Categories(Settings):
         if not self.pooled:
             indicators[places < 0] = np.nan
         return indicators
-
-
-def category_keys(cells: NDArray[Any]) -> NDArray[Any]:
-    """One spelling for each value, as for labels: `Red` is `red`, and `2.0` is `2`."""
-    codes, spellings = pd.factorize(cells)
-    return np.array(["" if key in MISSING else key for key in map(label_key, spellings)], object)[codes]

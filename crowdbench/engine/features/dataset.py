@@ -8,9 +8,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Annotations, Ints
+from crowdbench.core.records import Record
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
+from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.kinds import InputKind, KindName, kind_of
 from crowdbench.engine.features.mixed import unmix
 
@@ -67,6 +69,16 @@ class Dataset:
         return kind_of(self.train_inputs.shape[1:])
 
 
+class Origin(Record):
+    """What prepared data has forgotten of its source. Only a user's files have ids."""
+
+    raw_shape: tuple[int, ...]
+    columns: Columns | None
+    train_ids: list[str] = []
+    test_ids: list[str] = []
+    annotator_ids: list[str] = []
+
+
 class DatasetSource(ABC):
     """Describes a data set without loading it. Register a subclass in the group `crowdbench.datasets`."""
 
@@ -116,3 +128,8 @@ class DatasetSource(ABC):
         if dataset.annotations is None:
             raise InputError(f"{self.title} has no real crowd.")
         return dataset.annotations, dataset.class_names, dataset.train_labels
+
+    def origin(self, dataset: Dataset) -> Origin:
+        """The columns and ids that a kept model and kept probabilities carry."""
+        shape = dataset.train_inputs.shape[1:]
+        return Origin(raw_shape=shape, columns=Columns.unnamed(shape[0]) if len(shape) == 1 else None)

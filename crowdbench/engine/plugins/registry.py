@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from crowdbench.benchmark.store.results import RESULT
 from crowdbench.core.crowds.aggregator import Aggregator
+from crowdbench.core.records import RESULT
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.engine.plugins.failures import describe_failure
 from crowdbench.engine.plugins.lineup import PAPER_METHODS

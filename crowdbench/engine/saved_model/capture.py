@@ -8,13 +8,13 @@ import torch
 from crowdbench import __version__
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
+from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.prepare import Prepared
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.plugins.registry import Method
 from crowdbench.engine.saved_model.trained import Description, TrainedModel
 from crowdbench.engine.training.batches import Inputs
 from crowdbench.engine.training.loop import Training
-from crowdbench.userdata.item_files.features import Columns
 
 
 class ModelFacts(TypedDict):

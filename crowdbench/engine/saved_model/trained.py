@@ -13,6 +13,7 @@ from torch import Tensor
 from crowdbench.core.crowds.annotations import Annotations, Floats
 from crowdbench.core.settings.shared import DataSettings, Settings, TrainSettings
 from crowdbench.core.util.errors import InputError, plain
+from crowdbench.engine.features.columns import Columns, fill_gaps
 from crowdbench.engine.features.kinds import InputKind, kind_of
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
@@ -20,7 +21,6 @@ from crowdbench.engine.training.backbones import backbone_name
 from crowdbench.engine.training.batches import Inputs, TrainingData
 from crowdbench.engine.training.loop import Training
 from crowdbench.engine.training.randomness import own_randomness
-from crowdbench.userdata.item_files.features import Columns, fill_gaps
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from crowdbench.benchmark.store.records import TF32, Environment
+from crowdbench.core.records import TF32, Environment
 from crowdbench.core.util.errors import InputError
 
 

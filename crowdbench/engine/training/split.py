@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdbench.benchmark.store.records import CrowdSummary
 from crowdbench.core.crowds.annotations import Annotations, Ints, gini
 from crowdbench.core.crowds.simulation.sizing import simulate_sized
 from crowdbench.core.crowds.thinning import thin
+from crowdbench.core.records import CrowdSummary
 from crowdbench.core.settings.shared import CrowdSettings, Group
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json

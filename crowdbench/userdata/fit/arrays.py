@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.features.columns import Columns, fill_gaps
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.frames import as_numbers, as_texts, frame_columns, frame_features, only_text
 from crowdbench.userdata.item_files.columns import as_names
-from crowdbench.userdata.item_files.features import Columns, Features, fill_gaps, known_means
+from crowdbench.userdata.item_files.features import Features, known_means
 from crowdbench.userdata.item_files.leaks import LIKE_VOTES, answers_like_an_annotator
 from crowdbench.userdata.label_files.matrix import unpivot
 from crowdbench.userdata.tables import limits, names

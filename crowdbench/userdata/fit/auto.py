@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbench.benchmark.runs.planner import find_methods
 from crowdbench.core.crowds.annotations import Floats
 from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.config.method_names import find_methods
 from crowdbench.engine.plugins.lineup import BASELINE, SHORT_LIST
 from crowdbench.engine.saved_model.trained import TrainedModel
 from crowdbench.engine.training.loop import BadPrediction, Diverged

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.settings.shared import DataSettings
+from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.kinds import KindName
 from crowdbench.userdata.item_files.dataset import NAME, FileDataset, joined_data
-from crowdbench.userdata.item_files.features import Columns, Features
+from crowdbench.userdata.item_files.features import Features
 
 
 @dataclass(eq=False, kw_only=True)

@@ -11,8 +11,9 @@ from sklearn.utils import check_array
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
 from crowdbench.engine.features.categories import Categories
+from crowdbench.engine.features.columns import Columns
 from crowdbench.userdata.item_files.column_types import CATEGORY, CONSTANT, TEXT, use_of
-from crowdbench.userdata.item_files.features import Columns, Features, as_words
+from crowdbench.userdata.item_files.features import Features, as_words
 from crowdbench.userdata.item_files.numbers import text_columns
 from crowdbench.userdata.item_files.text_lines import COLUMN
 from crowdbench.userdata.tables.cells import column_text

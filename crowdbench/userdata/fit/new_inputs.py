@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.images import read_images
 from crowdbench.engine.saved_model.trained import Description
 from crowdbench.userdata.fit.arrays import as_inputs
@@ -20,7 +21,7 @@ from crowdbench.userdata.fit.frames import as_texts, frame_features, has_feature
 from crowdbench.userdata.item_files.column_types import TEXT
 from crowdbench.userdata.item_files.columns import alike, as_names, find_column, matching_columns
 from crowdbench.userdata.item_files.feature_file import Sheet, open_sheet
-from crowdbench.userdata.item_files.features import Columns, Features, stack
+from crowdbench.userdata.item_files.features import Features, stack
 from crowdbench.userdata.item_files.join import as_list, images_in
 from crowdbench.userdata.item_files.row_ids import RowIds, id_files
 from crowdbench.userdata.tables.options import TableOptions

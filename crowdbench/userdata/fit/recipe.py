@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crowdbench.benchmark.runs.planner import find_methods
-from crowdbench.benchmark.store.spec import REAL
+from crowdbench.core.settings.shared import REAL
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.engine.config.grid import Grid, dotted, not_overridden
+from crowdbench.engine.config.method_names import find_methods
 from crowdbench.engine.config.resolve import (
     SHARED,
     Resolved,

@@ -10,9 +10,9 @@ from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.engine.features import text_encoder
 from crowdbench.engine.features.categories import Categories
+from crowdbench.engine.features.columns import Columns
 from crowdbench.userdata.item_files.column_types import CATEGORY, TEXT, is_explanation, plain_name
 from crowdbench.userdata.item_files.feature_file import Sheet, is_id_name, is_row_counter
-from crowdbench.userdata.item_files.features import Columns
 from crowdbench.userdata.tables import names
 
 log = logging.getLogger(__name__)

@@ -14,9 +14,10 @@ from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.files import hash_arrays, hash_json
 from crowdbench.core.util.seeds import derive
 from crowdbench.core.util.wording import counted
-from crowdbench.engine.features.dataset import Dataset, DatasetSource
+from crowdbench.engine.features.dataset import Dataset, DatasetSource, Origin
 from crowdbench.engine.features.kinds import KindName
 from crowdbench.userdata.item_files.columns import ColumnOverrides, as_names
+from crowdbench.userdata.item_files.features import Features
 from crowdbench.userdata.item_files.images import Images
 from crowdbench.userdata.item_files.join import Joined, as_list, join
 from crowdbench.userdata.item_files.row_ids import RowIds
@@ -116,6 +117,16 @@ class FileDataset(DatasetSource):
         crowd, truth = self._joined.crowd, self._joined.truth
         known = truth[self._train] if (truth >= 0).any() else None
         return crowd.annotations.select(self._train), crowd.class_names, known
+
+    def origin(self, dataset: Dataset) -> Origin:
+        joined, (train, test) = joined_data(self), split_ids(self)
+        return Origin(
+            raw_shape=dataset.train_inputs.shape[1:],
+            columns=joined.inputs.columns if isinstance(joined.inputs, Features) else None,
+            train_ids=train,
+            test_ids=test,
+            annotator_ids=list(joined.crowd.annotator_ids),
+        )
 
 
 def joined_data(source: FileDataset) -> Joined:

@@ -12,60 +12,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Ints
-from crowdbench.core.settings.shared import Settings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.engine.features.categories import Categories, category_keys
+from crowdbench.engine.features.categories import Categories
+from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.mixed import mix, unmix
 from crowdbench.userdata.item_files.feature_file import Sheet
+from crowdbench.userdata.tables.values import MISSING, label_key
 
 log = logging.getLogger(__name__)
 
 # The default encoder reads 384 tokens, which is about as much English.
 LONG_TEXT = 1500
-
-
-class Columns(Settings):
-    """Which columns of a file are the features. A saved model keeps this."""
-
-    names: tuple[str, ...]
-    """Without a header, their places from 1."""
-    width: int | None = None
-    """How many columns the file had in all, if it had no header."""
-    id_column: str | None = None
-    texts: tuple[str, ...] = ()
-    categories: dict[str, Categories] = {}
-
-    @classmethod
-    def unnamed(cls, count: int) -> Self:
-        return cls(names=tuple(str(place + 1) for place in range(count)), width=count)
-
-    def without(self, dropped: Collection[str]) -> Self:
-        update = {
-            "names": tuple(name for name in self.names if name not in dropped),
-            "texts": tuple(name for name in self.texts if name not in dropped),
-            "categories": {name: known for name, known in self.categories.items() if name not in dropped},
-        }
-        return self.model_copy(update=update)
-
-    def renamed(self, texts: Mapping[str, str]) -> Self:
-        """With other names for the columns of texts."""
-        names = tuple(texts.get(name, name) for name in self.names)
-        if len(set(names)) < len(names):
-            raise InputError(
-                f"Each of the model's features needs a column of its own, unlike {listed(names)}."
-            )
-        return self.model_copy(update={"names": names, "texts": tuple(texts[name] for name in self.texts)})
-
-    @property
-    def worded(self) -> list[str]:
-        return [*self.texts, *self.categories]
-
-    @property
-    def numeric(self) -> list[str]:
-        worded = set(self.worded)
-        return [name for name in self.names if name not in worded]
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,9 +203,7 @@ def known_means(raw: NDArray[Any]) -> NDArray[np.float64]:
     return means
 
 
-def fill_gaps(raw: NDArray[Any], means: NDArray[np.float64]) -> NDArray[Any]:
-    """`means` ends with those of the numbers; those of the texts' features may come first."""
-    texts, values = unmix(raw)
-    if not (gaps := np.isnan(values)).any():
-        return raw
-    return mix(texts, np.where(gaps, means[-values.shape[1] :].astype(values.dtype), values))
+def category_keys(cells: NDArray[Any]) -> NDArray[Any]:
+    """One spelling for each value, as for labels: `Red` is `red`, and `2.0` is `2`."""
+    codes, spellings = pd.factorize(cells)
+    return np.array(["" if key in MISSING else key for key in map(label_key, spellings)], object)[codes]

@@ -17,12 +17,13 @@ from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.features.columns import fill_gaps
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.images import read_images
 from crowdbench.engine.features.kinds import kind_of
 from crowdbench.userdata.item_files.columns import ColumnOverrides, as_names, choose_columns, matching_columns
 from crowdbench.userdata.item_files.feature_file import Sheet, open_sheet
-from crowdbench.userdata.item_files.features import Features, fill_gaps, known_means, stack
+from crowdbench.userdata.item_files.features import Features, known_means, stack
 from crowdbench.userdata.item_files.from_label_file import exported_sheet
 from crowdbench.userdata.item_files.images import Images, find_images, is_image_source
 from crowdbench.userdata.item_files.leaks import find_leaks

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from crowdbench import CrowdClassifier, make_leaderboard
-from crowdbench.benchmark.runs.planner import find_methods
 from crowdbench.benchmark.store.results import reference_results
 from crowdbench.core.util.errors import InputError
+from crowdbench.engine.config.method_names import find_methods
 from crowdbench.engine.plugins.lineup import BASELINE, METHOD_CITATIONS, SHORT_LIST
 from crowdbench.engine.saved_model.trained import tempered
 from crowdbench.engine.training.loop import Diverged, Training

@@ -12,7 +12,8 @@ from crowdbench.benchmark.report.compare import naming
 from crowdbench.benchmark.report.compare.published import paper_datasets
 from crowdbench.benchmark.report.compare.scores import ACCURACY, CROSS_VALIDATED, HELD_OUT, Pool, Score, Seed
 from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.spec import REAL, RunSpec
+from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.settings.shared import REAL
 from crowdbench.core.util.wording import printable
 from crowdbench.engine.plugins.lineup import BASELINE, PAPER_METHODS
 

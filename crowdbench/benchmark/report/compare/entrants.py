@@ -11,6 +11,7 @@ from crowdbench.benchmark.report.compare.versions import newest
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import merge_results
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.benchmark.store.suite_rules import breach, task_and_track
 from crowdbench.core.settings.suites import TRACKS, Suite, SuiteTask
 from crowdbench.core.util.wording import counted
 
@@ -68,7 +69,7 @@ def make_roster(
     suite: Suite, own: Iterable[Result], reference: Iterable[Result], versions: str = "newest"
 ) -> Roster:
     own, reference = ([run for run in runs if track_of(suite, run.spec.tag)] for runs in (own, reference))
-    breaches = {run.id: (run, why) for run in reference + own if (why := suite.breach(run.spec))}
+    breaches = {run.id: (run, why) for run in reference + own if (why := breach(suite, run.spec))}
     own, reference = ([run for run in runs if run.id not in breaches] for runs in (own, reference))
     # A user's runs never displace a reference entry.
     (own, older), (reference, _) = newest(own, versions), newest(reference, versions)
@@ -121,7 +122,7 @@ def _times(own: Sequence[Result], reference: Sequence[Result]) -> dict[str, dict
 
 
 def task_of(suite: Suite, spec: RunSpec) -> SuiteTask:
-    place = suite.place(spec)
+    place = task_and_track(suite, spec)
     assert place, "a run that is on protocol belongs to a task"
     return place[0]
 

@@ -18,7 +18,8 @@ from crowdbench.benchmark.report.compare.boards import (
     score_of,
 )
 from crowdbench.benchmark.store.records import Result, Sweep
-from crowdbench.benchmark.store.spec import REAL, RunSpec
+from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.settings.shared import REAL
 from crowdbench.core.util.errors import plain
 
 WORKLOAD = "annotations-per-annotator"

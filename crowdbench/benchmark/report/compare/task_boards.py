@@ -14,6 +14,7 @@ from crowdbench.benchmark.report.compare.boards import (
 from crowdbench.benchmark.report.compare.entrants import track_of
 from crowdbench.benchmark.report.compare.scores import ACCURACY
 from crowdbench.benchmark.store.records import Result
+from crowdbench.benchmark.store.suite_rules import breach, task_and_track
 from crowdbench.core.settings.suites import TRACKS, load_suite
 
 
@@ -21,7 +22,7 @@ def split_boards(results: Iterable[Result]) -> tuple[list[Board], list[Board]]:
     """The main boards, and the suite's. A run that is off protocol never shares a board with the suite's."""
     suite = load_suite()
     places = group_by(
-        distinct(results), lambda run: None if suite.breach(run.spec) else suite.place(run.spec)
+        distinct(results), lambda run: None if breach(suite, run.spec) else task_and_track(suite, run.spec)
     )
     main = main_boards(places.get(None, ()))
     for board in main:

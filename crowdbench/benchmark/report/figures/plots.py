@@ -21,7 +21,7 @@ from crowdbench.benchmark.report.figures import style
 from crowdbench.benchmark.report.figures.style import Drawing
 from crowdbench.benchmark.report.tables import captions, cells
 from crowdbench.benchmark.report.tables.layout import UNLIKE
-from crowdbench.benchmark.store.spec import REAL
+from crowdbench.core.settings.shared import REAL
 
 BANDS = "Bands are ± one"
 

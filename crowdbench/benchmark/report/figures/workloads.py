@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from crowdbench.benchmark.report.compare.boards import group_by, place
 from crowdbench.benchmark.report.figures import style
 from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.spec import REAL
 from crowdbench.core.crowds.simulation.simulate import assign
+from crowdbench.core.settings.shared import REAL
 
 ITEMS, ANNOTATORS, LABELS_PER_ITEM, BINS = 50_000, 250, 3, 30
 SCHEMES = {"Balanced scheme": 0.0, "Beta scheme": 1.0}

@@ -10,7 +10,7 @@ from crowdbench.benchmark.report.compare.scores import ACCURACY, Score
 from crowdbench.benchmark.report.tables import captions, cells
 from crowdbench.benchmark.report.tables.cells import Options
 from crowdbench.benchmark.report.tables.layout import MISSING, Cell, Head, Line, Record, Table
-from crowdbench.benchmark.store.spec import REAL
+from crowdbench.core.settings.shared import REAL
 
 TOO_FEW, NO_SPREAD = "too few", "no spread"
 BY_ITEM = "Last, by item"

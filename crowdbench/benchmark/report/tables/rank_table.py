@@ -8,7 +8,7 @@ from crowdbench.benchmark.report.compare.scores import Score
 from crowdbench.benchmark.report.tables import captions, cells
 from crowdbench.benchmark.report.tables.cells import Options
 from crowdbench.benchmark.report.tables.layout import MISSING, Cell, Head, Line, Record, Table
-from crowdbench.benchmark.store.spec import REAL
+from crowdbench.core.settings.shared import REAL
 
 
 def rank_table(board: Board, options: Options) -> Table:

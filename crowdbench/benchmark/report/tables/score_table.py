@@ -11,7 +11,7 @@ from crowdbench.benchmark.report.compare.scores import ACCURACY, Score
 from crowdbench.benchmark.report.tables import captions, cells
 from crowdbench.benchmark.report.tables.cells import Options
 from crowdbench.benchmark.report.tables.layout import UNLIKE, Cell, Head, Line, Record, Table
-from crowdbench.benchmark.store.spec import REAL
+from crowdbench.core.settings.shared import REAL
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
 
 TIED, UNTESTED, INCOMPLETE = "≈", "?", "†"

@@ -9,43 +9,22 @@ from numpy.typing import NDArray
 
 from crowdbench.benchmark.runs.job.confusions import estimated_confusions
 from crowdbench.benchmark.store.artifacts import FILES, RETRAINED, Kind, write_arrays
-from crowdbench.benchmark.store.records import Record, Result
-from crowdbench.benchmark.store.results import RESULT, finished_result, save_result
+from crowdbench.benchmark.store.records import Result
+from crowdbench.benchmark.store.results import finished_result, save_result
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.records import RESULT
 from crowdbench.core.util.files import hash_json, write_atomically
-from crowdbench.engine.features.dataset import Dataset, DatasetSource
+from crowdbench.engine.features.dataset import Dataset, DatasetSource, Origin
 from crowdbench.engine.plugins.registry import Method
 from crowdbench.engine.saved_model.capture import capture_model
 from crowdbench.engine.saved_model.storage import save_model
 from crowdbench.engine.training.loop import Training
 from crowdbench.engine.training.prepared_run import PreparedRun
-from crowdbench.userdata.item_files.dataset import FileDataset, joined_data, split_ids
-from crowdbench.userdata.item_files.features import Columns, Features
-
-
-class Origin(Record):
-    """What prepared data has forgotten of its source. Only a user's files have ids."""
-
-    raw_shape: tuple[int, ...]
-    columns: Columns | None
-    train_ids: list[str] = []
-    test_ids: list[str] = []
-    annotator_ids: list[str] = []
 
 
 def write_origin(source: DatasetSource, dataset: Dataset, prepared: Path) -> Path:
     """Beside the prepared data, where every run can read it. Files that differ only in names share that folder."""
-    shape = dataset.train_inputs.shape[1:]
-    origin = Origin(raw_shape=shape, columns=Columns.unnamed(shape[0]) if len(shape) == 1 else None)
-    if isinstance(source, FileDataset):
-        joined, (train, test) = joined_data(source), split_ids(source)
-        origin = Origin(
-            raw_shape=shape,
-            columns=joined.inputs.columns if isinstance(joined.inputs, Features) else None,
-            train_ids=train,
-            test_ids=test,
-            annotator_ids=list(joined.crowd.annotator_ids),
-        )
+    origin = source.origin(dataset)
     text = origin.model_dump_json()
     with write_atomically(path := prepared / f"origin-{hash_json(text)}.json") as file:
         file.write(text.encode())

@@ -23,7 +23,8 @@ from crowdbench.benchmark.runs.launch.progress import GridProgress
 from crowdbench.benchmark.runs.launch.slurm_options import JOB_NAME, Request
 from crowdbench.benchmark.runs.launch.worker import configure_process
 from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.results import RESULT, load_result
+from crowdbench.benchmark.store.results import load_result
+from crowdbench.core.records import RESULT
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import write_atomically
 from crowdbench.engine.training.checkpoint import NAME as CHECKPOINT

@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from crowdbench.benchmark.store.spec import REAL
-from crowdbench.core.settings.shared import Group, Settings, parse_settings
+from crowdbench.core.settings.shared import REAL, Group, Settings, parse_settings
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import read_toml
 
