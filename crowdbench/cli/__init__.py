@@ -3,35 +3,40 @@
 import logging
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from crowdbench import __version__
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import printable
 
-COMMANDS = (
-    "run",
-    "leaderboard",
-    "table",
-    "sweep",
-    "report",
-    "list",
-    "check",
-    "pack",
-    "verify",
-    "tune",
-    "inspect",
-    "aggregate",
-    "fit",
-    "predict",
-)
+COMMANDS = {
+    "Compare methods": ("run", "sweep", "tune", "list"),
+    "Read the results": ("leaderboard", "table", "report"),
+    "Enter a method": ("check", "pack", "verify"),
+    "Work with your own labels": ("inspect", "aggregate", "fit", "predict"),
+}
+
+
+class _Command(TyperCommand):
+    """Refuses a second use of a flag that takes one value. The parser alone would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, used = self.make_parser(ctx).parse_args(list(args))
+        for flag in used:
+            if not flag.multiple and used.count(flag) > 1:
+                raise InputError(f"{flag.opts[0]} is given more than once, and it takes one value.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _name in COMMANDS:
-    # A submodule named `list` would hide the built-in here.
-    app.command(_name)(import_module(f"crowdbench.cli.{'listing' if _name == 'list' else _name}").command)
+for _group, _names in COMMANDS.items():
+    for _name in _names:
+        # A submodule named `list` would hide the built-in here.
+        _module = import_module(f"crowdbench.cli.{'listing' if _name == 'list' else _name}")
+        app.command(_name, cls=_Command, rich_help_panel=_group)(_module.command)
 
 
 def _print_version(wanted: bool) -> None:

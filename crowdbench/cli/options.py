@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.errors import InputError, plain
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
 Force = Annotated[
@@ -48,6 +48,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
+def split_commas(given: Iterable[str] | None) -> list[str]:
+    """The values of a flag that may be repeated, each time with one value or several between commas."""
+    return [part.strip() for text in given or () for part in text.split(",") if part.strip()]
+
+
 def parse_value(text: str) -> Any:
     """A number, boolean or list as TOML writes it; anything else is text."""
     text = text.strip()
@@ -70,10 +75,17 @@ def parse_values(text: str) -> list[Any]:
 def parse_assignments(
     flag: str, assignments: list[str] | None, parse: Callable[[str], Any] = parse_value
 ) -> dict[str, Any]:
-    values = {}
+    """A name may be repeated only where `parse_values` makes lists, which are then joined."""
+    values: dict[str, Any] = {}
     for assignment in assignments or []:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"{flag} takes NAME=VALUE, not '{assignment}'.")
-        values[name.strip()] = parse(text)
+        name = next((earlier for earlier in values if plain(earlier) == plain(name)), name.strip())
+        if name not in values:
+            values[name] = parse(text)
+        elif parse is parse_values:
+            values[name] += parse(text)
+        else:
+            raise InputError(f"{flag} gives {name} twice, and it takes one value.")
     return values

@@ -2,12 +2,16 @@
 
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from crowdbench.core.util.files import write_atomically
-from crowdbench.core.util.wording import defuse_formula
+from crowdbench.core.util.outputs import Output
+from crowdbench.core.util.wording import defuse_formula, printable
 
 _NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
@@ -20,22 +24,34 @@ def _column_as_text(column: pd.Series) -> pd.Series:
     return column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(_as_text)
 
 
-def write_csv(frame: pd.DataFrame, path: Path | None = None) -> None:
-    """Write UTF-8 CSV to `path`, or to standard output, with floats rounded to four decimals.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove.
-    """
-    safe = frame.round(4).apply(_column_as_text).rename(columns=_as_text)
+def csv_text(frame: pd.DataFrame, float_format: Callable[[float], str] | None = None) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove."""
+    safe = frame.apply(_column_as_text).rename(columns=_as_text)
     # The writer quotes a carriage return only if its own lines end in one, so those ends are replaced after.
     # Every second part lies outside quotation marks.
-    parts = safe.to_csv(index=False, lineterminator="\r\n").split('"')
+    parts = safe.to_csv(index=False, lineterminator="\r\n", float_format=float_format).split('"')
     parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
-    content = '"'.join(parts).encode()
-    if path is None:
-        # As bytes, since a redirected stream on Windows cannot encode every name.
-        sys.stdout.flush()
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    else:
-        with write_atomically(path) as file:
-            file.write(content)
+    return '"'.join(parts)
+
+
+def write_csv(frame: pd.DataFrame, output: Output | Path | None = None) -> None:
+    """Write UTF-8 CSV with floats rounded to four decimals. By default it goes to standard output."""
+    text = csv_text(frame.round(4))
+    with (
+        output.write()
+        if isinstance(output, Output)
+        else write_atomically(output)
+        if output
+        else _stdout() as file
+    ):
+        if file.isatty():
+            text = "\n".join(map(printable, text.split("\n")))
+        file.write(text.encode())
+
+
+@contextmanager
+def _stdout() -> Iterator[IO[bytes]]:
+    """As bytes, since a redirected stream on Windows cannot encode every name."""
+    sys.stdout.flush()
+    yield sys.stdout.buffer
+    sys.stdout.buffer.flush()

@@ -3,12 +3,14 @@ import stat
 import threading
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import write_atomically
-from crowdbench.core.util.outputs import check_output
+from crowdbench.core.util.outputs import Output
+from crowdbench.core.util.spreadsheet import write_csv
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -23,12 +25,12 @@ def labels(tmp_path, monkeypatch):
 
 
 def aggregate_to(cli, target):
-    done = cli("aggregate", "labels.csv", "--out", target)
+    done = cli("aggregate", "labels.csv", "--method", "major-vote", "--out", target)
     assert done.status == 0, done.err
 
 
 def test_a_link_stays_and_its_target_keeps_its_mode(cli):
-    Path("private.csv").write_text("old")
+    Path("private.csv").touch()
     Path("private.csv").chmod(0o600)
     for link, target in (("latest.csv", "private.csv"), ("next.csv", "new/one.csv")):
         Path(link).symlink_to(target)
@@ -117,23 +119,63 @@ def test_a_folder_stands_for_all_that_it_holds():
     Path("votes/ann.csv").symlink_to("../labels.csv")
     for target in ("votes/new.csv", "labels.csv"):
         with pytest.raises(InputError, match="among the files in votes"):
-            check_output("--out", Path(target), reads=["votes"])
-    check_output("--out", Path("votes-2/new.csv"), reads=[None, "votes"])
+            Output("--out", Path(target), "a table", reads=["votes"]).check()
+    Output("--out", Path("votes-2/new.csv"), "a table", reads=[None, "votes"]).check()
     assert sorted(map(str, Path().iterdir())) == ["labels.csv", "votes"]
 
 
-def test_only_a_strangers_content_is_protected():
-    def ours(path):
-        return int(path.read_text()) == 1
+def write(name, content, kind="a table", **options):
+    with Output("--out", Path(name), kind, **options).write() as file:
+        file.write(content.encode())
 
-    os.mkfifo("pipe")
-    for name, content in (("ours", "1"), ("theirs", "2"), ("empty", "")):
-        Path(name).write_text(content)
-    for name in ("ours", "empty", "new", "pipe"):
-        check_output("--out", Path(name), reads=["pipe"], ours=ours)
-    for name in ("theirs", "labels.csv"):
-        with pytest.raises(InputError, match="is not a one, so it is left alone"):
-            check_output("--out", Path(name), ours=ours, kind="a one")
+
+def test_only_an_empty_file_or_an_unedited_output_of_the_same_kind_is_replaced():
+    Path("empty").touch()
+    for content in ("first", "second"):
+        for name in ("empty", "new"):
+            write(name, content)
+    assert Path("empty").read_text() == Path("new").read_text() == "second"
+
+    write("model", "weights", kind="a model")
+    Path("new").write_text("second, corrected")
+    for name in ("labels.csv", "model", "new"):
+        before = Path(name).read_text()
+        with pytest.raises(InputError, match="--force"):
+            write(name, "third")
+        assert Path(name).read_text() == before
+        write(name, "third", force=True)
+        assert Path(name).read_text() == "third"
+
+
+def test_an_input_is_never_replaced():
+    write("own.csv", "first")
+    with pytest.raises(InputError, match="would overwrite"):
+        write("own.csv", "second", reads=["own.csv"], force=True)
+
+
+def test_an_edit_during_the_work_is_kept():
+    write("own.csv", "first")
+    output = Output("--out", Path("own.csv"), "a table")
+    output.check()
+    Path("own.csv").write_text("edited meanwhile")
+    with pytest.raises(InputError, match="--force"), output.write():
+        pass
+
+
+def test_an_output_is_written_though_the_cache_cannot_be(monkeypatch):
+    monkeypatch.setenv("CROWDBENCH_CACHE", "labels.csv/cache")
+    write("own.csv", "first")
+    assert Path("own.csv").read_text() == "first"
+
+
+def test_control_codes_reach_a_file_but_not_a_terminal():
+    frame = pd.DataFrame({"label": ["\x1b[2Jcat"]})
+    write_csv(frame, Output("--out", Path("own.csv"), "a table"))
+    assert Path("own.csv").read_text() == "label\n\x1b[2Jcat\n"
+    screen, terminal = os.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "rb"):
+        write_csv(frame, Output("--out", Path(os.ttyname(terminal)), "a table"))
+        assert [shown.readline().strip() for _ in range(2)] == [b"label", rb"\x1b[2Jcat"]
 
 
 def test_read_only_places_are_refused():
@@ -143,4 +185,4 @@ def test_read_only_places_are_refused():
         pytest.skip("modes do not bind this user")
     for target in ("locked/new/out.csv", "labels.csv"):
         with pytest.raises(InputError, match="Permission denied"):
-            check_output("--out", Path(target))
+            Output("--out", Path(target), "a table").check()
