@@ -33,8 +33,14 @@ class Member(Settings):
     identity: str
     kind: str
     epochs: int
+    classes: int
+    annotators: Literal["people", "models", "rules"] = "people"
+    rare_class: bool = False
+    """Whether some class has under a third of an equal share of the test items."""
     truth: bool = True
     """Whether the training items' truth is known, so that there is a ceiling."""
+    sparse_labels: int | None = None
+    """Replaces the suite's, for a crowd that is that sparse already."""
 
 
 class Suite(Settings):
@@ -49,6 +55,8 @@ class Suite(Settings):
     search: dict[str, dict[Literal["log", "linear", "choice", "times"], list[Any]]]
     """The `train` settings that every method is tuned over. `times` multiplies the task's own value."""
     members: dict[str, Member]
+    methods: dict[str, dict[str, Any]] = {}
+    """The settings that built-in methods have on every task, where those differ from their defaults."""
 
     @property
     def datasets(self) -> tuple[str, ...]:
@@ -61,10 +69,15 @@ class Suite(Settings):
     def tag(self, track: str) -> str:
         return f"{self.name}/{track}"
 
+    def labels_per_item(self, task: SuiteTask) -> int | None:
+        """What the task's crowd is thinned to, if it is."""
+        return (self.members[task.dataset].sparse_labels or self.sparse_labels) if task.sparse else None
+
     def preset(self, dataset: str, kind: str) -> dict[str, dict[str, Any]]:
         """The recipe, by scope. It serves data sets outside the suite too."""
         epochs = {"epochs": self.members[dataset].epochs} if dataset in self.members else {}
-        return {"train": self.train | epochs, "data": dict(self.data.get(kind, {}))}
+        own = {name: dict(settings) for name, settings in self.methods.items()}
+        return {"train": self.train | epochs, "data": dict(self.data.get(kind, {})), **own}
 
     @cached_property
     def fixed(self) -> dict[SuiteTask, dict[str, Any]]:
@@ -77,7 +90,7 @@ class Suite(Settings):
                 "data_identity": member.identity,
                 "data": DataSettings(**preset["data"]),
                 "train": TrainSettings(**preset["train"]),
-                "crowd": CrowdSettings(labels_per_item=self.sparse_labels if task.sparse else None),
+                "crowd": CrowdSettings(labels_per_item=self.labels_per_item(task)),
                 "case": REAL,
                 "groups": (),
                 "fold": None,
