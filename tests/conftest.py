@@ -1,16 +1,11 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from filelock import FileLock
 from hypothesis import settings
 
 from crowdbench.cli import main
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # Tests run side by side, and their models are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -27,19 +22,11 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real_data(tmp_path_factory):
+def real_data():
     """A data folder with the public data sets in their publishers' layouts."""
-    if given := os.environ.get("CROWDBENCH_TEST_DATA"):
-        return Path(given)
-    unpack = SHARED / "data" / "unpack.py"
-    if not unpack.exists():
+    if not (given := os.environ.get("CROWDBENCH_TEST_DATA")):
         pytest.skip("needs the real data sets: set CROWDBENCH_TEST_DATA to a folder that holds them")
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real-data"
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            subprocess.run([sys.executable, unpack, folder], check=True)
-    return folder
+    return Path(given)
 
 
 @pytest.fixture
