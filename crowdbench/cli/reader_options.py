@@ -15,6 +15,10 @@ _flag = partial(panel_flag, "Reading the labels (most files need none of these)"
 Truth = Annotated[
     Path | None, typer.Option("--truth", metavar="FILE", help="Known labels: item ids and labels.")
 ]
+Truths = Annotated[
+    list[Path] | None,
+    typer.Option("--truth", metavar="FILE", help="Known labels: item ids and labels; repeatable."),
+]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class ReaderOptions:
     keep_case: Annotated[bool | None, _flag("--keep-case", None, "Keep 'a' and 'A' apart.")] = None
     exclude_annotators: Annotated[
         list[str] | None, _flag("--exclude-annotator", "NAME", "Leave out this person's labels; repeatable.")
+    ] = None
+    trust_truth: Annotated[
+        bool | None, _flag("--trust-truth", None, "Use true labels that agree with the crowd only by chance.")
     ] = None
     table: TableFlags = field(default_factory=TableFlags)
 

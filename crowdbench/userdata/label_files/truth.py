@@ -14,7 +14,7 @@ from crowdbench.core.util.wording import counted, listed
 from crowdbench.userdata.label_files.columns import likely_columns
 from crowdbench.userdata.tables import limits, names
 from crowdbench.userdata.tables.cells import first_line
-from crowdbench.userdata.tables.options import ReadOptions, Source
+from crowdbench.userdata.tables.options import ReadOptions, Source, as_list
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import (
@@ -29,20 +29,23 @@ from crowdbench.userdata.tables.values import (
 log = logging.getLogger(__name__)
 
 
-def read_truth(source: Source, crowd: Crowd, options: ReadOptions | None = None) -> Texts:
+def read_truth(
+    source: Source, crowd: Crowd, options: ReadOptions | None = None, *, column: str | None = None
+) -> Texts:
     """Known labels indexed by item id, including items that the crowd has not seen.
 
     The file has a column of ids and one of labels. A single column is matched by position, where the
     crowd's items are the rows of a matrix. `options` are those with which the crowd was read.
+    `column` names the labels' column, where the caller knows it.
     """
     options = options or {}
     table = SideFileReader.of("truth", options).table(source, lambda row: _is_a_row(row, crowd))
     name = table.name
-    if table.filled.any(axis=0).sum() == 1:
+    if column is None and table.filled.any(axis=0).sum() == 1:
         ids, labels = _by_position(table, crowd)
     else:
         table = table.without_empty_rows()
-        item, label = _find_columns(table, crowd, options)
+        item, label = _find_columns(table, crowd, options, column)
         ids, labels = clean_ids(table.cells[item], name), table.cells[label]
 
     keys = {label_key(class_name) for class_name in crowd.class_names}
@@ -61,14 +64,23 @@ def read_truth(source: Source, crowd: Crowd, options: ReadOptions | None = None)
     return known.set_index("item")["label"].rename(name)
 
 
-def add_truth(crowd: Crowd, source: Source, options: ReadOptions | None = None) -> Crowd:
+def add_truth(crowd: Crowd, sources: Source | Sequence[Source], options: ReadOptions | None = None) -> Crowd:
     """The crowd with these known labels as its gold. A class that has no vote is added after the others."""
     places = {item: place for place, item in enumerate(crowd.item_ids)}
-    return join_truth(crowd, [read_truth(source, crowd, options)], "the crowd", crowd.item_ids, places)[0]
+    if not (known := [read_truth(source, crowd, options) for source in as_list(sources)]):
+        return crowd
+    trusted = bool((options or {}).get("trust_truth"))
+    return join_truth(crowd, known, "the crowd", crowd.item_ids, places, trusted=trusted)[0]
 
 
 def join_truth(
-    crowd: Crowd, known: Sequence[Texts], holder: str, ids: Sequence[str], row_of: Mapping[str, int]
+    crowd: Crowd,
+    known: Sequence[Texts],
+    holder: str,
+    ids: Sequence[str],
+    row_of: Mapping[str, int],
+    *,
+    trusted: bool = False,
 ) -> tuple[Crowd, Ints]:
     """The crowd with its gold and any new classes, and the true class, or -1, of each row of `holder`.
 
@@ -105,7 +117,8 @@ def join_truth(
         gold = np.where(gold >= 0, gold, crowd.gold)
         truth[rows[rows >= 0]] = gold[rows >= 0]
     annotations = replace(crowd.annotations, num_classes=len(class_names))
-    _check_agreement(annotations.labels, gold[annotations.items], len(class_names))
+    if not trusted:
+        _check_agreement(annotations.labels, gold[annotations.items], len(class_names))
     return replace(crowd, annotations=annotations, class_names=class_names, gold=gold), truth
 
 
@@ -150,12 +163,16 @@ def _by_position(table: TextTable, crowd: Crowd) -> tuple[Texts, Texts]:
     return pd.Series(crowd.item_ids, index=labels.index), labels
 
 
-def _find_columns(table: TextTable, crowd: Crowd, options: ReadOptions) -> tuple[str, str]:
+def _find_columns(
+    table: TextTable, crowd: Crowd, options: ReadOptions, wanted: str | None
+) -> tuple[str, str]:
     """The names that the user gave for the labels' file count among the usual ones."""
     used = [column for column in table.columns if table.cells[column].ne("").any()]
     truths = [column for column in used if names.bare(column) in (*names.GOLD, *names.TRUTH)]
     named = [column for column in used if column in (options.get("gold"), options.get("label"))]
-    labels = truths or named or likely_columns(table, "label", set())
+    labels = (
+        (table.like(wanted) if wanted else []) or truths or named or likely_columns(table, "label", set())
+    )
     # Of several columns that could be ids, the right one is the one that holds the crowd's.
     rest = [column for column in used if column not in labels]
     items = [

@@ -111,6 +111,24 @@ def text_frame(texts: pa.ChunkedArray, width: int, index: "pd.Index[int]") -> pd
     return pd.DataFrame(dict(enumerate(columns)), index=index, copy=False)
 
 
+def stacked(cells: pd.DataFrame) -> "pd.Series[str]":
+    """All the cells, column after column, so that one step serves thousands of columns."""
+    return pd.concat([column for _, column in cells.items()], ignore_index=True)
+
+
+def as_text(column: "pd.Series[Any]") -> "pd.Series[str]":
+    """A typed column as the cells of a `TextTable`."""
+    if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype):
+        # Hashing would merge True with 1, and fails on lists.
+        texts = pd.array([cell_text(value) for value in column], dtype=TEXT)
+    else:
+        codes, values = column.array.factorize()
+        texts = pd.array(
+            ["", *map(cell_text, values.tolist() if column.dtype == TEXT else values)], dtype=TEXT
+        )[codes + 1]
+    return pd.Series(texts, index=column.index, name=column.name).str.strip(SPACES)
+
+
 def first_line(marked: "pd.Series[bool]") -> int:
     """The line number of the first marked row."""
     return int(marked.index[int(marked.argmax())])

@@ -1,7 +1,11 @@
 """What people and platforms call their columns, in the form that `fold` gives."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
+
+from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.wording import listed
 
 
 @lru_cache(2**16)
@@ -10,9 +14,30 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+@lru_cache(2**16)
 def bare(name: str) -> str:
     """The folded name without a platform's prefix."""
-    return fold(re.sub(r"(?i)^(input|output|answer)[.:]", "", name))
+    return fold(re.sub(r"(?i)^(input|output|answer|data|fields|result)[.:]", "", name))
+
+
+def columns_like(name: object, columns: Collection[str]) -> list[str]:
+    """The column of this name; or else those in another case, another spacing, or with a platform's prefix."""
+    if (name := str(name)) in columns:
+        return [name]
+    for form in (str.casefold, fold, bare):
+        if form(name) and (found := [column for column in columns if form(column) == form(name)]):
+            return found
+    return []
+
+
+def find_column(name: object, columns: Collection[str], flag: str, owner: str) -> str:
+    """The one column that a user named with `flag`. `owner` is what messages call the table."""
+    if len(found := columns_like(name, columns)) != 1:
+        raise InputError(
+            f"{owner} has {'several columns like' if found else 'no column'} {str(name)!r} ({flag}). "
+            f"Its columns are {listed(columns, 30)}."
+        )
+    return found[0]
 
 
 @lru_cache(2**16)

@@ -1,14 +1,21 @@
 """What a user can say about a file where the reader cannot tell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import pandas as pd
 
 Source: TypeAlias = str | Path | pd.DataFrame
 CrowdSource: TypeAlias = Source | Sequence[str | Path]
 """Labels may also stand in several files, or in a folder."""
+
+
+def as_list(given: Any) -> list[Any]:
+    """One value or several as a list, and None as an empty one. A text, a path or a DataFrame is one value."""
+    if isinstance(given, str | bytes | pd.DataFrame) or not isinstance(given, Iterable):
+        return [] if given is None else [given]
+    return list(given)
 
 
 class TableOptions(TypedDict, total=False):
@@ -40,6 +47,8 @@ class ReadOptions(TableOptions, total=False):
     """Keep labels and annotators apart that differ only in letter case."""
     exclude_annotators: Sequence[str] | None
     """Annotators whose labels are left out."""
+    trust_truth: bool | None
+    """Use true labels even if the crowd agrees with them no better than chance."""
     for_inputs: TableOptions | None
     """Options for the feature files alone. Without them, those of the labels apply where a file needs them."""
     for_truth: TableOptions | None

@@ -31,7 +31,7 @@ from crowdbench.userdata.tables.delimited import read_delimited
 from crowdbench.userdata.tables.documents import json_frame, looks_like_json, parse_json
 from crowdbench.userdata.tables.header import split_header
 from crowdbench.userdata.tables.limits import check_cells
-from crowdbench.userdata.tables.names import fold
+from crowdbench.userdata.tables.names import columns_like, find_column
 from crowdbench.userdata.tables.options import Source, TableOptions
 from crowdbench.userdata.tables.values import SPACES, Texts
 
@@ -101,18 +101,11 @@ class TextTable:
 
     def like(self, wanted: str) -> list[str]:
         """The column of this name, or else those that have it in another case or spacing."""
-        exact = [column for column in self.columns if column == wanted]
-        return exact or [column for column in self.columns if fold(column) == fold(wanted)]
+        return columns_like(wanted, self.columns)
 
     def find(self, wanted: str, flag: str) -> str:
         """The column that a user named with `flag`."""
-        found = self.like(wanted := str(wanted))
-        if len(found) != 1:
-            raise InputError(
-                f"{self.name} has {'several columns like' if found else 'no column'} {wanted!r} ({flag}). "
-                f"Its columns are {listed(self.columns, 30)}."
-            )
-        return found[0]
+        return find_column(wanted, self.columns, flag, self.name)
 
     def by_position(self, values: Texts, count: int) -> Texts:
         """A column's last `values`, with blank lines as empty ones if that makes `count`. Any at the end are spare."""
