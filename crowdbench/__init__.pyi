@@ -32,9 +32,9 @@ from .engine.training.config import Added as Added
 from .engine.training.config import MethodConfig as MethodConfig
 from .engine.training.method import CrowdMethod as CrowdMethod
 from .engine.training.method import LossMethod as LossMethod
+from .engine.training.method import Stage as Stage
 from .engine.training.optimizers import Optimizer as Optimizer
 from .engine.training.search import Search as Search
-from .engine.training.stages import Stage as Stage
 from .engine.training.task import Task as Task
 from .userdata.aggregate import aggregate as aggregate
 from .userdata.fit.estimator import CrowdClassifier as CrowdClassifier

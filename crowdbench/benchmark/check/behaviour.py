@@ -10,8 +10,7 @@ from crowdbench.benchmark.check.problems import BRIEF, EASY, IMAGES, PLAIN, SPAR
 from crowdbench.benchmark.check.subject import DEVICE, Failure, Subject, start
 from crowdbench.benchmark.runs.job.job import train_and_score
 from crowdbench.engine.training.checkpoint import Checkpoints, History
-from crowdbench.engine.training.method import CrowdMethod
-from crowdbench.engine.training.stages import Stage
+from crowdbench.engine.training.method import CrowdMethod, Stage
 
 LEAST_ACCURACY = 0.9
 ROUNDING = 1e-4

@@ -46,6 +46,10 @@ def _read(path: Path) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True)
 
 
+def _revision(training: Training) -> int:
+    return training.method.revision(training.task.num_classes)
+
+
 def _first_cause(error: BaseException) -> BaseException:
     return _first_cause(error.__context__) if error.__context__ else error
 
@@ -73,7 +77,7 @@ class Checkpoints:
             raise ValueError(
                 f"{self.path} has format {written}; upgrade crowdbench, or start over with --force"
             )
-        if run_id != self._run_id:
+        if run_id != self._run_id or saved.get("revision", 0) != _revision(training):
             log.warning("The checkpoint %s is another run's; this run starts over.", self.path)
             return History()
         training.load_state_dict(saved["training"])
@@ -87,6 +91,7 @@ class Checkpoints:
         state = {
             "format": FORMAT,
             "id": self._run_id,
+            "revision": _revision(training),
             "history": asdict(history),
             "training": training.state_dict(),
         }

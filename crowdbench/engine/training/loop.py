@@ -87,8 +87,9 @@ class Training:
         if self._stages_done >= len(stages):
             return None
         stage, seed = stages[self._stages_done], derive(self.seed, "stage", self._stages_done)
-        epochs = {} if stage.epochs is None else {"epochs": stage.epochs}
-        settings = parse_settings(TrainSettings, self.settings.model_dump() | epochs, "Stage")
+        asked = self.settings.epochs if stage.epochs is None else stage.epochs
+        epochs = 1 if stage.method.own_learner else asked
+        settings = parse_settings(TrainSettings, self.settings.model_dump() | {"epochs": epochs}, "Stage")
         config = stage.method.Config(**stage.config).model_dump()
         return Training(stage.method, config, settings, stage_data(stage, self._data), seed)
 

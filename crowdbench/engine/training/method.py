@@ -2,17 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from crowdbench.engine.training.batches import Batch
 from crowdbench.engine.training.config import MethodConfig
 from crowdbench.engine.training.optimizers import Optimizer, minimize
 from crowdbench.engine.training.search import Search
-from crowdbench.engine.training.stages import Stage
 from crowdbench.engine.training.task import Task
+
+FEW_CLASSES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A method that the harness trains afresh, at the run's settings. Return some from `first_stages`."""
+
+    method: type["CrowdMethod"]
+    _: KW_ONLY
+    items: NDArray[Any] | Tensor | None = None
+    """The numbers of the task's items to train on, or a mask of them. All by default."""
+    labels: NDArray[Any] | Tensor | None = None
+    """(the task's items,) a class for each, which replaces the crowd as its only annotator."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of that method's `Config`."""
+    epochs: int | None = None
+    """The run's by default."""
 
 
 class CrowdMethod(nn.Module, ABC):
@@ -28,6 +47,8 @@ class CrowdMethod(nn.Module, ABC):
     """The name in tables; the class's name if empty."""
     version: ClassVar[int] = 0
     """Raise it when the results change. Only an installed class that declares it is not hashed as well."""
+    many_class_revision: ClassVar[int] = 0
+    """Raise it in place of `version` when the results change only for more than ten classes."""
     role: ClassVar[Literal["method", "ceiling"]] = "method"
     """A ceiling is trained on one perfect annotator, and is never ranked."""
     search_space: ClassVar[Mapping[str, Search]] = {}
@@ -38,6 +59,8 @@ class CrowdMethod(nn.Module, ABC):
     """The `optimizer`, `lr` and `weight_decay` of parameters outside backbones, where `train.annotator_*` is unset."""
     uses_unlabelled: ClassVar[bool] = False
     """Whether the task should hold the training items that nobody labelled."""
+    own_learner: ClassVar[bool] = False
+    """Whether it uses no backbone and finishes in its first epoch, like a kernel ridge. Tables mark it."""
     citation: ClassVar[str] = ""
     """The BibTeX entry of the method's paper."""
 
@@ -45,6 +68,11 @@ class CrowdMethod(nn.Module, ABC):
         super().__init__()
         self.task = task
         self.config = config
+
+    @classmethod
+    def revision(cls, num_classes: int) -> int:
+        """A stored run or checkpoint with this many classes is reused only if it has this revision."""
+        return cls.many_class_revision if num_classes > FEW_CLASSES else 0
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Record a value. Its mean over the epoch joins the run's curves as `log/NAME`."""

@@ -1,8 +1,7 @@
-"""A first stage: a whole training that a method asks for before its own, such as one fold's classifier."""
+"""The data of a first stage: a whole training that a method asks for before its own."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,25 +9,7 @@ from torch import Tensor
 
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.engine.training.batches import TrainingData
-
-if TYPE_CHECKING:
-    from crowdbench.engine.training.method import CrowdMethod
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """A method that the harness trains afresh, at the run's settings. Return some from `first_stages`."""
-
-    method: type["CrowdMethod"]
-    _: KW_ONLY
-    items: NDArray[Any] | Tensor | None = None
-    """The numbers of the task's items to train on, or a mask of them. All by default."""
-    labels: NDArray[Any] | Tensor | None = None
-    """(the task's items,) a class for each, which replaces the crowd as its only annotator."""
-    config: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of that method's `Config`."""
-    epochs: int | None = None
-    """The run's by default."""
+from crowdbench.engine.training.method import Stage
 
 
 def _on_host(values: NDArray[Any] | Tensor) -> NDArray[Any]:
