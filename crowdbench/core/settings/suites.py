@@ -37,6 +37,8 @@ class Member(Settings):
     annotators: Literal["people", "models", "rules"] = "people"
     rare_class: bool = False
     """Whether some class has under a third of an equal share of the test items."""
+    dense: bool = False
+    """Whether the whole crowd has nine or more labels an item."""
     truth: bool = True
     """Whether the training items' truth is known, so that there is a ceiling."""
     sparse_labels: int | None = None
