@@ -43,7 +43,7 @@ def command(
     from crowdbench.benchmark.runs.runner import plan_grid, run_grid
 
     if how.dry_run:
-        return print_forecast(plan_grid(grid, execution.devices, execution.out), execution)
+        return print_forecast(plan_grid(grid, execution.devices), execution)
     if results := run_grid(grid, execution):
         print_table(results)
     exit_if_failed(results, execution.out)

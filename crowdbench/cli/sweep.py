@@ -32,7 +32,7 @@ def command(
     from crowdbench.benchmark.runs.sweep import plan_sweep, run_sweep
 
     if how.dry_run:
-        return print_forecast(plan_sweep(grid, execution.devices, execution.out)[1], execution)
+        return print_forecast(plan_sweep(grid, execution.devices)[1], execution)
     sweep, results = run_sweep(grid, execution)
     if any(result.status == "finished" for result in results):
         for path in show_sweep(sweep, results, execution.out / "figures"):

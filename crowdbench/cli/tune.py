@@ -40,7 +40,7 @@ def command(
     from crowdbench.benchmark.runs.tuning import likely_runs, plan_trials, trial_execution, tune, write_grid
 
     if how.dry_run:
-        searches = plan_trials(Planner(grid, execution.devices, execution.out), trials)
+        searches = plan_trials(Planner(grid, execution.devices), trials)
         return print_forecast(likely_runs(searches, execution), trial_execution(execution))
     try:
         tuned, choices = tune(grid, execution, trials=trials)

@@ -12,7 +12,6 @@ from crowdbench.benchmark.runs.launch.execution import Execution
 from crowdbench.benchmark.runs.launch.local import allot
 from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import to_train
-from crowdbench.benchmark.runs.new_fields import point_to_added
 from crowdbench.benchmark.runs.planner import Run
 from crowdbench.benchmark.runs.runner import finished_results, make_jobs, own_share
 from crowdbench.benchmark.store.spec import RunSpec
@@ -66,7 +65,6 @@ def forecast(runs: list[Run], execution: Execution) -> tuple[list[Forecast], int
     """A forecast for each run, and how many would train at once. Writes no results."""
     runs = own_share(runs, execution)
     pending = to_train(runs, finished_results(runs, execution), execution)
-    point_to_added(pending, execution.out)
     finished = {run.spec.id for run in runs} - {run.spec.id for run in pending}
     specs = [run.spec for run in runs]
     if execution.launcher == "slurm":

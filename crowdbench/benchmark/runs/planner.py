@@ -14,24 +14,12 @@ from crowdbench.core.settings.shared import REAL
 from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.core.util.files import read_toml
+from crowdbench.engine.config.dotted import SHARED, scope_of
 from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.config.method_names import find_methods
-from crowdbench.engine.config.resolve import (
-    SHARED,
-    canonical_name,
-    canonical_settings,
-    choose_preset,
-    resolve,
-    warn_of_other_methods,
-    warn_of_own_settings,
-)
+from crowdbench.engine.config.resolve import Resolved, Resolver, canonical_name, canonical_settings, resolve
 from crowdbench.engine.features.dataset import DatasetSource
-from crowdbench.engine.plugins.registry import (
-    Method,
-    as_stored,
-    dataset_names,
-    load_dataset_source,
-)
+from crowdbench.engine.plugins.registry import Method, dataset_names, load_dataset_source
 
 MOST_RUNS = 300_000
 log = logging.getLogger(__name__)
@@ -56,11 +44,14 @@ def check_size(runs: int) -> None:
         )
 
 
-def plan_run(
-    preset: str, dataset: str, source: DatasetSource, method: Method, chosen: Mapping[str, Any]
+def _first_run(
+    preset: str,
+    dataset: str,
+    source: DatasetSource,
+    method: Method,
+    resolved: Resolved,
+    changed: dict[str, Any],
 ) -> Run:
-    """The run on the data set's own crowd at seed 0. `chosen` has canonical names."""
-    resolved, changed = resolve(preset, dataset, source, method, chosen)
     spec = RunSpec(
         dataset=dataset,
         data_identity=source.identity(),
@@ -74,6 +65,7 @@ def plan_run(
             method_title=method.title,
             dataset_title=source.title or dataset,
             role=method.cls.role,
+            own_learner=getattr(method.cls, "own_learner", False),
             changed=changed,
             dataset_note=source.note,
             method_citation=method.cls.citation,
@@ -82,6 +74,13 @@ def plan_run(
         **vars(resolved),
     )
     return Run(spec, method, source)
+
+
+def plan_run(
+    preset: str, dataset: str, source: DatasetSource, method: Method, chosen: Mapping[str, Any]
+) -> Run:
+    """Without a grid: the run on the data set's own crowd at seed 0. `chosen` has canonical names."""
+    return _first_run(preset, dataset, source, method, *resolve(preset, dataset, source, method, chosen))
 
 
 def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:
@@ -113,49 +112,41 @@ def _cases(grid: Grid) -> Cases:
 class Planner:
     """Checks a grid's names once, then expands it under any further settings."""
 
-    def __init__(self, grid: Grid, devices: Sequence[str] = (), stored: Path | None = None) -> None:
-        """`stored` is the results folder, where plug-ins may have runs under their former versions."""
+    def __init__(self, grid: Grid, devices: Sequence[str] = ()) -> None:
         if (suite := grid.tag.partition("/")[0]) in SUITES and "/" in grid.tag:
             raise InputError(
                 f"The tag {grid.tag} is kept for the suite's own runs. Use --suite {suite}, or another tag."
             )
-        self.grid = grid
-        self.methods, self.sources, self.cases = (
-            [as_stored(method, stored) if stored else method for method in find_methods(grid.methods)],
-            _sources(grid.datasets),
-            _cases(grid),
-        )
-        self.settings = self.canonical(grid.settings)
-        self.settings_for = {
-            self._place(place): self.canonical(table) for place, table in grid.settings_for.items()
-        }
+        self.grid, self.methods = grid, find_methods(grid.methods)
+        self.sources, self.cases = _sources(grid.datasets), _cases(grid)
+        for place in grid.settings_for:
+            self._check_place(place)
         self.cross = dict(self._crossed(key, values) for key, values in grid.cross.items())
-        self.preset = choose_preset(grid.preset, devices)
+        self.settings = Resolver(grid, self.methods, devices)
         self._methods_for = {name: list(self._usable(name, source)) for name, source in self.sources.items()}
-        warn_of_other_methods(self.settings, self.methods)
-        self._warned: set[str] = set()
 
     def canonical(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return canonical_settings(settings, self.methods)
 
     def _crossed(self, key: str, values: Sequence[Any]) -> tuple[str, list[Any]]:
         name = canonical_name(key, self.methods)
-        if (scope := name.partition(".")[0]) not in {*SHARED, *(method.name for method in self.methods)}:
-            raise InputError(f"To cross {name}, {scope} must be among the methods.")
+        if scope_of(name) not in {*SHARED, *(method.name for method in self.methods)}:
+            raise InputError(f"To cross {name}, {scope_of(name)} must be among the methods.")
         return name, [self.canonical({name: value})[name] for value in values]
 
     def _cross_for(self, method: Method) -> dict[str, list[Any]]:
-        scopes = (*SHARED, method.name)
-        return {key: values for key, values in self.cross.items() if key.partition(".")[0] in scopes}
+        return {key: values for key, values in self.cross.items() if scope_of(key) in (*SHARED, method.name)}
 
-    def _place(self, place: str) -> tuple[str, str]:
+    def combinations(self, method: Method) -> list[dict[str, Any]]:
+        """Of the crossed settings that concern the method. Without any, one that is empty."""
+        cross = self._cross_for(method)
+        return [dict(zip(cross, values, strict=True)) for values in product(*cross.values())]
+
+    def _check_place(self, place: str) -> None:
         dataset, _, case = place.partition("/")
-        dataset = match_name(
-            dataset, dict.fromkeys([*self.sources, *dataset_names()]), "data set in settings_for"
-        )
-        return dataset, case and match_name(
-            case, {REAL: (), **builtin_cases(), **self.cases}, "case in settings_for"
-        )
+        match_name(dataset, dict.fromkeys([*self.sources, *dataset_names()]), "data set in settings_for")
+        if case:
+            match_name(case, {REAL: (), **builtin_cases(), **self.cases}, "case in settings_for")
 
     def _usable(self, dataset: str, source: DatasetSource) -> Iterator[Method]:
         if not source.real_crowd and not self.cases:
@@ -181,16 +172,11 @@ class Planner:
                 for method in self._methods_for[dataset]:
                     yield dataset, case, method
 
-    def chosen(self, dataset: str, case: str) -> dict[str, Any]:
-        """The grid's settings for one column."""
-        places = self.settings_for
-        return self.settings | places.get((dataset, ""), {}) | places.get((dataset, case), {})
-
     def run(self, dataset: str, case: str, method: Method, extra: Mapping[str, Any]) -> Run:
         """The run at seed 0. `extra` has canonical names and overrides the grid's settings."""
-        chosen = self.chosen(dataset, case) | dict(extra)
-        self._warned |= warn_of_own_settings(chosen, method, self._warned)
-        run = plan_run(self.preset, dataset, self.sources[dataset], method, chosen)
+        source, settings = self.sources[dataset], self.settings
+        resolved = settings.resolve(dataset, source, method, extra, case)
+        run = _first_run(settings.preset, dataset, source, method, *resolved)
         return run.changed(case=case, groups=self.cases.get(case, ()), tag=self.grid.tag)
 
     def folds(self) -> list[tuple[int, int]]:
@@ -208,10 +194,9 @@ class Planner:
         """Seed by seed, so that a grid stopped halfway has whole tables of fewer seeds."""
         check_size(self.size())
         firsts = [
-            self.run(dataset, case, method, dict(zip(cross, values, strict=True)) | dict(extra or {}))
+            self.run(dataset, case, method, crossed | dict(extra or {}))
             for dataset, case, method in self.columns()
-            for cross in [self._cross_for(method)]
-            for values in product(*cross.values())
+            for crossed in self.combinations(method)
         ]
         return [
             first.changed(seed=seed, fold=fold)

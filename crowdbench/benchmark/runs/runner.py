@@ -15,7 +15,6 @@ from crowdbench.benchmark.runs.launch.local import allot, launch_local
 from crowdbench.benchmark.runs.launch.slurm import launch_slurm
 from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import check_kept, to_keep, to_train
-from crowdbench.benchmark.runs.new_fields import point_to_added
 from crowdbench.benchmark.runs.planner import Planner, Run
 from crowdbench.benchmark.store.entries import Entry
 from crowdbench.benchmark.store.records import Result
@@ -155,7 +154,6 @@ def execute(runs: Sequence[Run], execution: Execution, prepared: Preparations | 
     results = finished_results(runs, execution)
     pending = to_train(runs, results, execution)
     log.info("%d runs: %d finished, %d to train.", len(runs), len(runs) - len(pending), len(pending))
-    point_to_added(pending, execution.out)
     if pending:
         jobs = make_jobs(pending, execution, results, prepared)
         execution.out.mkdir(parents=True, exist_ok=True)
@@ -164,10 +162,10 @@ def execute(runs: Sequence[Run], execution: Execution, prepared: Preparations | 
     return [results[run.spec.id] for run in runs if run.spec.id in results]
 
 
-def plan_grid(grid: Grid, devices: Sequence[str] = (), stored: Path | None = None) -> list[Run]:
+def plan_grid(grid: Grid, devices: Sequence[str] = ()) -> list[Run]:
     if grid.axis:
         raise InputError(f"This grid sweeps {grid.axis}. Run it with `crowdbench sweep`.")
-    return Planner(grid, devices, stored).runs()
+    return Planner(grid, devices).runs()
 
 
 def _claim_from_sweeps(asked: set[str], out: Path) -> None:
@@ -183,6 +181,6 @@ def _claim_from_sweeps(asked: set[str], out: Path) -> None:
 def run_grid(grid: Grid, execution: Execution | None = None) -> list[Result]:
     """Train the grid's missing runs, and return all its results. A failed run is a result too."""
     execution = execution or Execution()
-    results = execute(plan_grid(grid, execution.devices, execution.out), execution)
+    results = execute(plan_grid(grid, execution.devices), execution)
     _claim_from_sweeps({result.id for result in results}, execution.out)
     return results

@@ -10,8 +10,8 @@ from crowdbench.benchmark.runs.runner import execute
 from crowdbench.benchmark.store.records import Result, Sweep, SweepPoint
 from crowdbench.benchmark.store.results import is_finished, load_sweeps, save_sweep
 from crowdbench.core.util.errors import InputError, match_name
+from crowdbench.engine.config.dotted import SHARED
 from crowdbench.engine.config.grid import Grid
-from crowdbench.engine.config.resolve import SHARED
 
 AXES = {
     "annotations-per-annotator": "crowd.annotations_per_annotator",
@@ -26,14 +26,10 @@ DEFAULT_VALUES: dict[str, tuple[Any, ...]] = {
 THINNED_VALUES = (1, 2, 3)
 
 
-def plan_sweep(
-    grid: Grid, devices: Sequence[str] = (), stored: Path | None = None
-) -> tuple[Sweep, list[Run]]:
+def plan_sweep(grid: Grid, devices: Sequence[str] = ()) -> tuple[Sweep, list[Run]]:
     if not grid.axis:
         raise InputError(f"Name the axis: {', '.join(AXES)}, or a setting such as ccc.groups.")
-    planner = Planner(
-        grid if grid.cases or grid.define_cases else grid.replace(cases="IND-I"), devices, stored
-    )
+    planner = Planner(grid if grid.cases or grid.define_cases else grid.replace(cases="IND-I"), devices)
     named = grid.axis if "." in grid.axis else AXES[match_name(grid.axis, AXES, "axis (or dotted setting)")]
     (setting,) = planner.canonical({named: None})
     axis = {key: name for name, key in AXES.items()}.get(setting, setting)
@@ -71,7 +67,7 @@ def _in_main_tables(runs: list[Run], out: Path) -> set[str]:
 def run_sweep(grid: Grid, execution: Execution | None = None) -> tuple[Sweep, list[Result]]:
     """Run the grid at each of `grid.values` along `grid.axis`. The case is IND-I unless the grid names any."""
     execution = execution or Execution()
-    sweep, runs = plan_sweep(grid, execution.devices, execution.out)
+    sweep, runs = plan_sweep(grid, execution.devices)
     sweep = sweep.model_copy(
         update={"shared": sorted({*sweep.shared, *_in_main_tables(runs, execution.out)})}
     )

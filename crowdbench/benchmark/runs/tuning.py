@@ -21,7 +21,7 @@ from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import TRIALS, load_result
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.settings.shared import REAL, TrainSettings
-from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import write_atomically
 from crowdbench.core.util.seeds import stream
 from crowdbench.engine.config.grid import Grid
@@ -86,7 +86,10 @@ def make_trials(
 ) -> list[Trial]:
     """One method's trials in one column. `plan` gives its run under further settings."""
     default = plan({})
-    method, space = default.method, shared(default.spec.train) | dict(default.method.cls.search_space)
+    method = default.method
+    space = ({} if default.spec.display.own_learner else shared(default.spec.train)) | {
+        **method.cls.search_space
+    }
     space = canonical_settings({f"{method.name}.{name}": search for name, search in space.items()}, [method])
     trials = []
     for settings in trial_settings(space, count):
@@ -115,7 +118,7 @@ def plan_trials(planner: Planner, count: int) -> list[list[Trial]]:
             shared_space,
             count,
             planner.grid.folds,
-            planner.chosen(*column[:2]),
+            planner.settings.chosen(*column[:2]),
         )
         for column in columns
     ]
@@ -184,21 +187,20 @@ def tune(grid: Grid, execution: Execution | None = None, *, trials: int = 16) ->
     execution = execution or Execution()
     if execution.keep:
         raise InputError("Trials keep nothing. Give --keep to the run of the tuned grid.")
-    planner = Planner(grid, execution.devices, execution.out)
+    planner = Planner(grid, execution.devices)
     searches = plan_trials(planner, trials)
     tunings = run_trials(searches, execution)
     choices = [
         _choice(search[0].runs[0].spec, tuning) for search, tuning in zip(searches, tunings, strict=True)
     ]
-    settings_for = {
-        "/".join(filter(None, place)): dict(table) for place, table in planner.settings_for.items()
-    }
+    settings_for = {place: planner.canonical(table) for place, table in grid.settings_for.items()}
     for choice in choices:
         place = choice.dataset if choice.case == REAL else f"{choice.dataset}/{choice.case}"
+        place = next((spelt for spelt in settings_for if plain(spelt) == plain(place)), place)
         settings_for.setdefault(place, {}).update(choice.settings)
     methods = [method.cls if method.is_live else method.reference for method in planner.methods]
     return grid.replace(
-        methods=methods, preset=planner.preset, settings_for=settings_for, tag=grid.tag or TAG
+        methods=methods, preset=planner.settings.preset, settings_for=settings_for, tag=grid.tag or TAG
     ), choices
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from crowdbench.core.settings.shared import CrowdSettings, DataSettings, Group, Settings, TrainSettings
 from crowdbench.core.util.files import hash_json
+from crowdbench.engine.config.dotted import flat_settings
 
 
 class Display(Settings):
@@ -16,6 +17,8 @@ class Display(Settings):
     method_title: str
     dataset_title: str
     role: Literal["method", "ceiling"] = "method"
+    own_learner: bool = False
+    """Whether the method has a learner of its own in place of the column's backbone. It trains for one epoch."""
     changed: dict[str, Any] = {}
     """The settings that differ from the preset, by their `--set` names."""
     dataset_note: str = ""
@@ -72,6 +75,13 @@ class RunSpec(Settings):
     def training(self) -> TrainSettings:
         """The settings that this run trains with."""
         return self.train.model_copy(update=self.method_train)
+
+    def flat_settings(self) -> dict[str, Any]:
+        """Every setting in force, by the name that `--set` takes, such as `train.lr` or `ccc.train.lr`.
+
+        A method's field that is marked `Added` is missing while it has its earlier value.
+        """
+        return flat_settings(self.method, self.config, self.training, self.train, self.data, self.crowd)
 
     @property
     def name(self) -> str:

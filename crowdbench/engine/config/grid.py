@@ -1,6 +1,6 @@
 """What the user asks for: methods × data sets × cases × seeds, and settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,15 +9,19 @@ from pydantic import ConfigDict, Field, field_validator
 from crowdbench.core.settings.shared import Settings, parse_settings
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import read_toml
+from crowdbench.engine.config.dotted import SHARED, scope_of
+from crowdbench.engine.config.dotted import dotted as dotted
 from crowdbench.engine.features.dataset import DatasetSource
 
+NAMING_FILES = ("methods", "datasets", "cases")
+"""The fields whose names may be paths."""
 
-def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """TOML reads `ccc.groups = 10` as a nested table; this gives the dotted names back."""
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    return flat
+
+def file_named(name: object) -> str | None:
+    """The file in `path.py:Class` or `cases.toml`; None for a registered name or an object."""
+    if not isinstance(name, str):
+        return None
+    return name.rpartition(":")[0] if ".py:" in name else name if name.endswith(".toml") else None
 
 
 def not_overridden(table: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,7 +36,7 @@ class Grid(Settings):
 
     Attributes:
         methods: registered names, `path.py:Class`, classes, `paper` (the seven) or `all`.
-        datasets: registered names, or `DatasetSource` objects.
+        datasets: registered names, `path.py:Class`, or `DatasetSource` objects.
         cases: names of noise cases, or TOML files of them. A real crowd always has the one case `real`.
         seeds: runs take seeds 0 to `seeds - 1`.
         preset: `cpu`, `paper` or a suite's name; unset, `paper` if the runs go to a CUDA GPU.
@@ -94,13 +98,40 @@ class Grid(Settings):
             grid = parse_settings(cls, read_toml(path), "grid")
         except InputError as error:
             raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
-        paths = {
-            "methods": [
-                str(path.parent / name) if ".py:" in name else name for name in map(str, grid.methods)
-            ],
-            "cases": [str(path.parent / name) if name.endswith(".toml") else name for name in grid.cases],
+        return grid.replace(
+            **{
+                field: [
+                    str(path.parent / Path(name).expanduser()) if file_named(name) else name
+                    for name in getattr(grid, field)
+                ]
+                for field in grid.model_fields_set.intersection(NAMING_FILES)
+            }
+        )
+
+    def files(self) -> list[str]:
+        """The files of methods, data sets and cases that the grid names."""
+        return [file for field in NAMING_FILES for name in getattr(self, field) if (file := file_named(name))]
+
+    def overridden(self, given: Mapping[str, Any]) -> Self:
+        """A copy in which the `given` settings, as of flags, replace the grid's own wherever those stand."""
+        if not (given := dotted(given)):
+            return self
+        tables = {
+            "settings": not_overridden(self.settings, given) | given,
+            "settings_for": {place: not_overridden(t, given) for place, t in self.settings_for.items()},
+            "cross": not_overridden(self.cross, given),
         }
-        return grid.replace(**{name: value for name, value in paths.items() if value})
+        return self.replace(**{name: table for name, table in tables.items() if table or getattr(self, name)})
+
+    def for_methods(self, names: Iterable[str]) -> Self:
+        """A copy without the settings of other methods than these."""
+        scopes = {*SHARED, *map(plain, names)}
+
+        def kept(table: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: v for key, v in table.items() if plain(scope_of(key)) in scopes or "." not in key}
+
+        places = {place: kept(table) for place, table in self.settings_for.items()}
+        return self.replace(settings=kept(self.settings), settings_for=places)
 
     def replace(self, **fields: Any) -> Self:
         """A copy with these fields changed."""

@@ -9,13 +9,16 @@ from crowdbench.core.crowds.simulation.sizing import ANNOTATORS, LABELS_PER_ITEM
 from crowdbench.core.settings.presets import PRESETS, preset_settings
 from crowdbench.core.settings.shared import (
     PER_METHOD,
+    REAL,
     CrowdSettings,
     DataSettings,
-    Settings,
     TrainSettings,
     parse_settings,
 )
-from crowdbench.core.util.errors import InputError, match_name
+from crowdbench.core.util.errors import InputError, match_name, plain
+from crowdbench.engine.config.dotted import SHARED as SHARED
+from crowdbench.engine.config.dotted import flat_settings, scope_of
+from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.features.kinds import KINDS, KindName
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
 from crowdbench.engine.training.backbones import backbone_name
@@ -23,8 +26,6 @@ from crowdbench.engine.training.config import restore_config, stored_config
 from crowdbench.engine.training.devices import available_devices, check_device
 
 log = logging.getLogger(__name__)
-
-SHARED: dict[str, type[Settings]] = {"train": TrainSettings, "data": DataSettings, "crowd": CrowdSettings}
 
 
 def canonical_name(key: str, methods: Iterable[Method]) -> str:
@@ -112,12 +113,8 @@ class Resolved:
         return self.train.model_copy(update=self.method_train)
 
     def by_name(self, method: Method) -> dict[str, Any]:
-        scopes = {scope: getattr(self, scope).model_dump() for scope in SHARED}
-        scopes[method.name] = restore_config(method.cls.Config, self.config).model_dump(mode="json")
-        scopes[f"{method.name}.train"] = self.method_train
-        return {
-            f"{scope}.{name}": value for scope, values in scopes.items() for name, value in values.items()
-        }
+        config = restore_config(method.cls.Config, self.config).model_dump(mode="json")
+        return flat_settings(method.name, config, self.training, self.train, self.data, self.crowd)
 
 
 def resolve(
@@ -125,20 +122,58 @@ def resolve(
 ) -> tuple[Resolved, dict[str, Any]]:
     """The settings, and those of `chosen`, which has canonical names, that depart from the preset."""
     resolved = _resolve(preset, dataset, source, method, chosen)
-    unchanged = _resolve(preset, dataset, source, method, {}).by_name(method)
+    # A method's own training departs from the column's, with whatever changes that has.
+    shared = {key: value for key, value in chosen.items() if scope_of(key) in SHARED}
+    column, unchanged = (
+        _resolve(preset, dataset, source, method, one).by_name(method) for one in (shared, {})
+    )
     named = {*chosen, "train.layers"} if "train.hidden" in chosen else chosen  # A list of widths sets both.
     return resolved, {
         key: value
         for key, value in resolved.by_name(method).items()
-        if key in named and (key not in unchanged or value != unchanged[key])
+        if key in named and value != (unchanged if scope_of(key) in SHARED else column)[key]
     }
+
+
+class Resolver:
+    """What a grid's settings come to for each method on each data set. Runs and fits both ask it.
+
+    From weakest to strongest: the preset, `settings`, `settings_for` a data set, and those for its case.
+    """
+
+    def __init__(self, grid: Grid, methods: Sequence[Method], devices: Sequence[str] = ()) -> None:
+        self._settings = canonical_settings(grid.settings, methods)
+        self._places = {
+            plain(place): canonical_settings(table, methods) for place, table in grid.settings_for.items()
+        }
+        self.preset = choose_preset(grid.preset, devices)
+        warn_of_other_methods(self._settings, methods)
+        self._warned: set[str] = set()
+
+    def tables_for(self, dataset: str, case: str = REAL) -> list[dict[str, Any]]:
+        """The tables of `settings_for` that apply."""
+        places = map(plain, (dataset, f"{dataset}/{case}"))
+        return [self._places[place] for place in places if place in self._places]
+
+    def chosen(self, dataset: str, case: str = REAL) -> dict[str, Any]:
+        """All that the grid sets for one column, by canonical names."""
+        tables = self._settings, *self.tables_for(dataset, case)
+        return {key: value for table in tables for key, value in table.items()}
+
+    def resolve(
+        self, dataset: str, source: Traits, method: Method, extra: Mapping[str, Any], case: str = REAL
+    ) -> tuple[Resolved, dict[str, Any]]:
+        """As `resolve`. `extra` has canonical names, and overrides the grid."""
+        chosen = self.chosen(dataset, case) | dict(extra)
+        self._warned |= warn_of_own_settings(chosen, method, self._warned)
+        return resolve(self.preset, dataset, source, method, chosen)
 
 
 def _resolve(
     preset: str, dataset: str, source: Traits, method: Method, chosen: Mapping[str, Any]
 ) -> Resolved:
     """Settings without effect are reset, so that they do not split identities."""
-    defaults = preset_settings(preset, dataset, source.input_kind)
+    defaults = dict(preset_settings(preset, dataset, source.input_kind))
 
     def values(scope: str) -> dict[str, Any]:
         own = {
@@ -153,8 +188,11 @@ def _resolve(
     data = KINDS[source.input_kind].effective(dataset, parse_settings(DataSettings, values("data"), "data"))
     _check_inputs(dataset, source, train, data)
 
-    own = values(f"{method.name}.train")
-    training = parse_settings(TrainSettings, train.model_dump() | own, f"{method.name}.train")
+    own_scope = f"{method.name}.train"
+    # A preset's value for one method is only a default, so the user's value for all methods replaces it.
+    defaults[own_scope] = {k: v for k, v in defaults.get(own_scope, {}).items() if f"train.{k}" not in chosen}
+    own = {"epochs": 1} if getattr(method.cls, "own_learner", False) else values(own_scope)
+    training = parse_settings(TrainSettings, train.model_dump() | own, own_scope)
     return Resolved(
         train=train,
         data=data,

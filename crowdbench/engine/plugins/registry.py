@@ -4,7 +4,7 @@ import inspect
 import logging
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, distribution, entry_points
 from pathlib import Path, PurePosixPath
@@ -12,7 +12,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from crowdbench.core.crowds.aggregator import Aggregator
-from crowdbench.core.records import RESULT
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.engine.plugins.failures import describe_failure
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
@@ -22,7 +21,7 @@ from crowdbench.engine.plugins.own_code import OwnCode, SourceFile, file_of
 from crowdbench.engine.plugins.ownership import versioned
 from crowdbench.engine.plugins.session import changed_attributes
 from crowdbench.engine.plugins.source_files import Loaded, import_file, load_afresh
-from crowdbench.engine.plugins.versions import files_beside, files_of_package, former_version, version_of
+from crowdbench.engine.plugins.versions import version_of
 
 if TYPE_CHECKING:
     from crowdbench.engine.features.dataset import DatasetSource
@@ -45,14 +44,12 @@ class Method:
     version: str
     files: tuple[SourceFile, ...] = ()
     """The user's own code that it uses, its own file first. A built-in method has none."""
-    former_version: str | None = None
-    """What release 0.1 calls this same code, in the runs and models that it stored."""
 
     def __post_init__(self) -> None:
         versioned.update(file.path for file in self.files)
 
     def has_version(self, version: str) -> bool:
-        return version in (self.version, self.former_version)
+        return version == self.version
 
     @property
     def is_live(self) -> bool:
@@ -156,16 +153,6 @@ def method_sources(method: Method) -> dict[str, bytes]:
     return {file.name: file.content for file in method.files}
 
 
-def as_stored(method: Method, results: Path) -> Method:
-    """The method under its former version if release 0.1 stored runs of it in this folder, so that they count."""
-    if (former := method.former_version) is None:
-        return method
-    mark, folder = f'"method_version":"{former}"'.encode(), re.sub(r"[^\w-]", "_", method.name)
-    if not any(mark in path.read_bytes() for path in results.glob(f"**/{folder}/seed*/{RESULT}")):
-        return method
-    return replace(method, version=former)
-
-
 def load_all_methods() -> list[Method]:
     """Every registered method that loads. The others are named with their errors."""
     methods = []
@@ -217,9 +204,7 @@ def _load_registered(name: str) -> Method:
     cls, files = load_afresh(load)
     if "version" in vars(cls):
         return Method(name, name, cls, str(cls.version), files)
-    return Method(
-        name, name, cls, version_of(cls, files), files, former_version(cls, files, files_of_package(cls))
-    )
+    return Method(name, name, cls, version_of(cls, files), files)
 
 
 def _split_reference(reference: str) -> tuple[str, str]:
@@ -258,8 +243,7 @@ def _load_from_file(reference: str) -> Method:
         return _checked(vars(module)[class_name], reference), code.files
 
     cls, files = load_afresh(load)
-    former = former_version(cls, files, files_beside(path))
-    return Method(_own_name(class_name), f"{path}:{class_name}", cls, version_of(cls, files), files, former)
+    return Method(_own_name(class_name), f"{path}:{class_name}", cls, version_of(cls, files), files)
 
 
 def _load_class(given: Any) -> Method:

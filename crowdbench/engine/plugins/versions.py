@@ -1,12 +1,9 @@
 """A plug-in's version: its declared number, and a hash of all the user's own code that it uses."""
 
-import ast
-import hashlib
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crowdbench.core.util.files import hash_json
@@ -58,43 +55,3 @@ def watching_imports() -> Iterator[None]:
                 "be pooled with these. Import it at the top of the method's file.",
                 path,
             )
-
-
-def files_beside(path: Path) -> list[Path]:
-    """What release 0.1 hashed for a method file: it, and the modules and packages beside it that it imports."""
-    files = [path]
-    for file in files:
-        try:
-            nodes = ast.walk(ast.parse(file.read_bytes()))
-        except (SyntaxError, ValueError):
-            continue
-        for node in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
-            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [n.name for n in node.names]
-            for top in {name.partition(".")[0] for name in names} - {"", "crowdbench"}:
-                near = [*path.parent.glob(f"{top}.py"), *path.parent.glob(f"{top}/**/*.py")]
-                files.extend(found for found in near if found not in files)
-    return sorted(files)
-
-
-def files_of_package(cls: type) -> list[Path]:
-    """What release 0.1 hashed for an installed method."""
-    top = file_of(sys.modules.get(cls.__module__.partition(".")[0]))
-    return [] if top is None else sorted(top.parent.rglob("*.py")) if top.name == "__init__.py" else [top]
-
-
-def former_version(
-    cls: "type[CrowdMethod]", files: Sequence[SourceFile], hashed: Sequence[Path]
-) -> str | None:
-    """The version that release 0.1 gives these very bytes. None if it overlooked code that the method uses."""
-    declaring, bases = (
-        next(base for base in cls.__mro__ if "version" in vars(base)),
-        _library_versions(cls, files),
-    )
-    if {file.path for file in files} - {path.resolve() for path in hashed} or (
-        bases and declaring not in bases
-    ):
-        return None
-    digest = hashlib.sha256(cls.__name__.encode())
-    for path in hashed:
-        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return f"{cls.version}+{digest.hexdigest()[:8]}"

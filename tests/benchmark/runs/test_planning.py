@@ -9,13 +9,12 @@ import pytest
 from crowdbench import Grid, InputError
 from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.progress import GridProgress
-from crowdbench.benchmark.runs.new_fields import point_to_added
+from crowdbench.benchmark.runs.planner import Planner
 from crowdbench.benchmark.runs.runner import plan_grid
-from crowdbench.benchmark.runs.tuning import write_grid
-from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.results import save_result
+from crowdbench.benchmark.runs.tuning import plan_trials, write_grid
 from crowdbench.cli.grid_options import GridOptions
 from crowdbench.cli.options import parse_values
+from crowdbench.engine.plugins.registry import load_method
 from crowdbench.userdata.fit.arrays import from_arrays
 from crowdbench.userdata.fit.recipe import choose_recipe
 
@@ -92,14 +91,24 @@ def test_a_dry_run_refuses_what_a_run_would(cli, tmp_path, monkeypatch):
     assert done.status == 2 and "Cannot load the encoder" in done.err
 
 
-def test_runs_that_lack_only_a_new_field_are_pointed_out(tmp_path, caplog):
-    [run] = plan_grid(Grid(methods="ccc", **ONE))
-    older = {name: value for name, value in run.spec.config.items() if name != "groups"}
-    for change, noticed in (({"method_version": "0"}, False), ({}, True)):
-        spec = run.changed(config=older, **change).spec
-        save_result(tmp_path, Result(id=spec.id, status="failed", spec=spec))
-        point_to_added([run], tmp_path)
-        assert ("lacking groups" in caplog.text) == noticed
+class Instant(load_method("major-vote").cls):
+    own_learner = True
+
+
+def test_a_method_with_its_own_learner_has_one_epoch_in_the_same_column():
+    grid = Grid(methods=["major-vote", Instant], settings={"train.epochs": 9}, **ONE)
+    network, own = (run.spec for run in plan_grid(grid))
+    assert (network.training.epochs, own.training.epochs) == (9, 1)
+    assert (network.display.own_learner, own.display.own_learner) == (False, True)
+    assert (network.column_id, network.display.changed) == (own.column_id, own.display.changed)
+    trials = plan_trials(Planner(grid), 4)[1]
+    assert len({trial.runs[0].spec.id for trial in trials}) == 1
+
+
+def test_flat_settings_have_the_names_that_set_takes():
+    settings = {"train.lr": 0.1, "ccc.groups": 7, "ccc.train.epochs": 3, "crowd.annotators": 9}
+    (run,) = plan_grid(Grid(methods="ccc", settings=settings, **ONE))
+    assert run.spec.flat_settings().items() >= (settings | {"ccc.train.lr": 0.1}).items()
 
 
 def test_the_progress_counts_a_methods_own_epochs(tmp_path):

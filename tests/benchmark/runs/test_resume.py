@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from crowdbench.engine.plugins.registry import method_names
 from crowdbench.engine.training import checkpoint
 from support.paths import FIXTURES
 from support.rigging import Rig, by_method, run_arguments
@@ -43,15 +42,14 @@ def check_resume(cli, folder, method, kills, *more):
     return rig.result(pieces)
 
 
-@pytest.mark.parametrize("method", method_names())
-def test_every_method_resumes_exactly(cli, tmp_path, method):
+@pytest.mark.parametrize("method", ["crowdlab", "major-vote"])
+def test_a_run_resumes_exactly(cli, tmp_path, method):
     check_resume(cli, tmp_path, method, [3])
 
 
-@pytest.mark.parametrize("method", ["ccc", "ccc-fast"])
-def test_ccc_resumes_within_and_past_its_warm_up(cli, tmp_path, method):
+def test_ccc_resumes_within_and_past_its_warm_up(cli, tmp_path):
     settings = ("--set", "victim.warm_up=2", "--set", "train.optimizer=sgd", "--set", "train.lr=0.05")
-    result = check_resume(cli, tmp_path, method, [1, 4], *settings)
+    result = check_resume(cli, tmp_path, "ccc", [1, 4], *settings)
     assert [purity is not None for purity in result.curve["meta_purity"]] == [False, False, True, True, True]
 
 

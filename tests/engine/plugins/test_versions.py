@@ -174,7 +174,7 @@ def test_a_new_version_of_a_built_in_base_is_a_new_version(machine, monkeypatch)
     reference = f"{machine('a', {'mine.py': text})}/mine.py:Mine"
     before = load_method(reference)
     monkeypatch.setattr(CrowdLayer, "version", CrowdLayer.version + 1)
-    assert load_method(reference).version != before.version and before.former_version is None
+    assert load_method(reference).version != before.version
 
 
 PLAIN = "def f(a, b=None, *, c):\n    return {**a, 'é': f'{b!r:>{c}}', 1: None}[1:]\nclass A(B, x=1): pass\n"
@@ -267,20 +267,10 @@ RELEASED = {"mine.py": method("import helper"), "helper.py": "A = 1\n"}
 RELEASED_VERSION = "0+d6ebca7f"  # as printed by release 0.1
 
 
-def test_runs_that_the_release_stored_are_found_while_the_code_is_unchanged(cli, machine, monkeypatch):
+def test_runs_under_the_first_releases_hash_still_open(cli, machine, monkeypatch):
     folder = machine("a", RELEASED)
-    command = (*run_arguments(folder / "out", f"{folder}/mine.py:Mine"), "--debug")
     with monkeypatch.context() as patch:
         patch.setattr(registry, "version_of", lambda cls, files: RELEASED_VERSION)
-        assert cli(*command).status == 0
-
-    more = cli(*command[:-1], "--seeds", 2)
-    assert more.status == 0 and "1 finished, 1 to train" in more.err and "does not cover" not in more.err
-    assert {result.spec.method_version for result in load_results(folder / "out")} == {RELEASED_VERSION}
-    write(folder, {"helper.py": "A = 2\n"})
-    assert "0 finished, 1 to train" in cli(*command).err
-
-
-def test_a_released_version_that_overlooked_a_helper_is_not_trusted(machine):
-    folder = machine("a", LAYOUTS["the path"], "path")
-    assert load_method(f"{folder}/m/mine.py:Mine").former_version is None
+        assert cli(*run_arguments(folder / "out", f"{folder}/mine.py:Mine"), "--debug").status == 0
+    assert [result.spec.method_version for result in load_results(folder / "out")] == [RELEASED_VERSION]
+    assert "Mine" in cli("table", folder / "out").out

@@ -70,7 +70,7 @@ class Job:
 
     def planned_method(self) -> Method:
         method = load_method(self.method)
-        if not method.has_version(self.spec.method_version):
+        if method.version != self.spec.method_version:
             raise RuntimeError(
                 f"{self.method} was edited after the runs were planned; give the command again"
             )
