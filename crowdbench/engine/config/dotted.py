@@ -21,6 +21,11 @@ def scope_of(name: str) -> str:
     return name.partition(".")[0]
 
 
+def within(scope: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of exactly this scope, such as `ccc` or `ccc.train`, by their last names."""
+    return {key.rpartition(".")[2]: v for key, v in settings.items() if key.rpartition(".")[0] == scope}
+
+
 def flat_settings(
     method: str, config: Mapping[str, Any], training: TrainSettings, *shared: Settings
 ) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from crowdbench.core.settings.shared import (
 )
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.engine.config.dotted import SHARED as SHARED
-from crowdbench.engine.config.dotted import flat_settings, scope_of
+from crowdbench.engine.config.dotted import dotted, flat_settings, scope_of, within
 from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.features.kinds import KINDS, KindName
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
@@ -173,24 +173,22 @@ def _resolve(
     preset: str, dataset: str, source: Traits, method: Method, chosen: Mapping[str, Any]
 ) -> Resolved:
     """Settings without effect are reset, so that they do not split identities."""
-    defaults = dict(preset_settings(preset, dataset, source.input_kind))
+    defaults = dotted(preset_settings(preset, dataset, source.input_kind))
+    # A preset's value for one method is only a default, so the user's value for all methods replaces it.
+    defaults = {key: v for key, v in defaults.items() if key.removeprefix(f"{method.name}.") not in chosen}
 
     def values(scope: str) -> dict[str, Any]:
-        own = {
-            key.rpartition(".")[2]: value for key, value in chosen.items() if key.rpartition(".")[0] == scope
-        }
-        return defaults.get(scope, {}) | own
+        return within(scope, defaults | dict(chosen))
 
     train = parse_settings(TrainSettings, values("train"), "train")
     train = train.model_copy(update={"backbone": backbone_name(train.backbone)})
     if train.backbone != "mlp":
-        defaults.pop("data", None)  # The preset's frozen encoder is there for the MLP.
+        # The preset's frozen encoder is there for the MLP.
+        defaults = {key: value for key, value in defaults.items() if scope_of(key) != "data"}
     data = KINDS[source.input_kind].effective(dataset, parse_settings(DataSettings, values("data"), "data"))
     _check_inputs(dataset, source, train, data)
 
     own_scope = f"{method.name}.train"
-    # A preset's value for one method is only a default, so the user's value for all methods replaces it.
-    defaults[own_scope] = {k: v for k, v in defaults.get(own_scope, {}).items() if f"train.{k}" not in chosen}
     own = {"epochs": 1} if getattr(method.cls, "own_learner", False) else values(own_scope)
     training = parse_settings(TrainSettings, train.model_dump() | own, own_scope)
     return Resolved(
