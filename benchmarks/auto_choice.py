@@ -70,7 +70,7 @@ def kept_predictions(recipe: Recipe, bench: PreparedFit, run: Result, out: Path)
         spec.crowd,
         spec.config,
     )
-    if not (same and recipe.method.has_version(spec.method_version)):
+    if not (same and recipe.method.version == spec.method_version):
         raise SystemExit(f"auto would not repeat the reference run {spec.folder}.")
     path = out / f"{spec.dataset}-{spec.method}-{run.id}-{FOLDS}-folds.npy"
     if not path.exists():

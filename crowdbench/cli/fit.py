@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from crowdbench.cli.file_options import FileOptions
-from crowdbench.cli.options import Device, parse_assignments, with_option_groups
+from crowdbench.cli.options import Device, Force, parse_assignments, with_option_groups
 from crowdbench.core.util.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -47,27 +47,28 @@ def command(
         typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as ccc.groups=10. Repeatable."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the weights and the batches.")] = 0,
+    force: Force = False,
     device: Device = None,
     files: FileOptions,
 ) -> None:
     """Train a method, or the one that auto chooses, on all of your labelled items, and save the model."""
-    from crowdbench.core.util.files import is_stream
-    from crowdbench.core.util.outputs import check_output
+    from crowdbench.core.util.outputs import Output
 
     reads = [grid, *files.paths(), method and method.rpartition(":")[0]]
-    check_output("--out", out, reads=reads)
-    check_output("--corrected", corrected, reads=[out, *reads])
+    Output("--out", out, "a model", reads, force).check()
+    labels_out = corrected and Output("--corrected", corrected, "corrected labels", [out, *reads], force)
+    if labels_out:
+        labels_out.check()
     chosen = parse_assignments("--set", settings)
     if (source := files.source()) is None:
         raise InputError("fit needs your data: --annotations FILE and --inputs PATH.")
 
+    from crowdbench.core.util.files import is_stream
     from crowdbench.core.util.spreadsheet import write_csv
-    from crowdbench.engine.saved_model.storage import check_target
     from crowdbench.engine.training.loop import BadPrediction, Diverged
     from crowdbench.userdata.fit.display import print_fit
     from crowdbench.userdata.fit.estimator import CrowdClassifier
 
-    check_target("--out", out)  # before the training, so that it is not lost
     model = CrowdClassifier(
         method,
         folds=folds,
@@ -86,7 +87,7 @@ def command(
         hint = " Try a lower train.lr." if isinstance(error, Diverged) else ""
         log.error(f"Training failed, and no model was written: {error}.{hint}")
         raise typer.Exit(1) from None
-    model.save(out)
+    model.save(out, force=force)
     # An output may be going to standard output itself.
     print_fit(model, stderr=any(path and is_stream(path) for path in (out, corrected)))
     if method is None and grid is None:
@@ -95,5 +96,5 @@ def command(
         log.info("--folds 5 would score the model and calibrate its confidence.")
     log.info(f"Wrote {out}. Next: crowdbench predict {out} --inputs PATH")
     if corrected:
-        write_csv(model.corrected_labels_, corrected)
+        write_csv(model.corrected_labels_, labels_out)
         log.info(f"Wrote {corrected}.")

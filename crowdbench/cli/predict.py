@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from crowdbench.cli.file_options import IdColumn, Inputs, RowIds, input_paths, parse_row_ids
-from crowdbench.cli.options import Device, Out, with_option_groups
+from crowdbench.cli.options import Device, Force, Out, with_option_groups
 from crowdbench.cli.table_flags import TableFlags
 from crowdbench.core.util.errors import InputError
 
@@ -21,6 +21,7 @@ def command(
     ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
     out: Out = None,
+    force: Force = False,
     method: Annotated[
         str | None, typer.Option(metavar="path.py:Class", help="The method again, if it came from a file.")
     ] = None,
@@ -32,11 +33,11 @@ def command(
     if not inputs:
         raise InputError("predict needs the items' features, images or texts: --inputs PATH.")
 
-    from crowdbench.core.util.outputs import check_output
+    from crowdbench.core.util.outputs import Output
 
-    check_output(
-        "--out", out, reads=[model, *input_paths(inputs, row_ids), method and method.rpartition(":")[0]]
-    )
+    reads = [model, *input_paths(inputs, row_ids), method and method.rpartition(":")[0]]
+    if output := out and Output("--out", out, "predictions", reads, force):
+        output.check()
 
     from crowdbench.core.util.spreadsheet import write_csv
     from crowdbench.engine.training.loop import Diverged
@@ -56,4 +57,4 @@ def command(
         raise InputError(
             f"Cannot predict: {error}. Are the inputs in the units of the training data?"
         ) from error
-    write_csv(table, out)
+    write_csv(table, output)

@@ -57,12 +57,6 @@ class Description(Settings):
     """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
 
     @property
-    def format(self) -> int:
-        """The lowest that can hold it, so that earlier releases read what they can."""
-        worded = self.kind.name == "texts" or (self.columns is not None and self.columns.worded)
-        return 2 if worded or self.temperature != 1 else 1
-
-    @property
     def kind(self) -> InputKind:
         return kind_of(self.raw_shape)
 
@@ -74,13 +68,9 @@ class TrainedModel:
     annotations: Annotations
     """A method sizes its parameters by them, so it cannot be built without."""
     scaling: Scaling
-    reference: str
+    reference: str | type
     """What `load_method` takes. It is never read from a model file unless it is a registered name."""
     _built: dict[str, Training] = field(default_factory=dict, init=False, repr=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # For joblib and deepcopy: a class from a file cannot be pickled, and is found again by `reference`.
-        return vars(self) | {"_built": {}}
 
     def build(self, device: str, method: Method | None = None) -> Training:
         """The method with its trained parameters. Zeros stand in for the training inputs."""
@@ -151,7 +141,7 @@ def find_method(about: Description, given: str | type | None, origin: object) ->
     method = load_method(given or about.method)
     if plain(method.name) != plain(about.method) and method.cls.__name__ != about.method_class:
         raise InputError(f"{origin} was trained with {about.method}, not with {method.name}.")
-    if not method.has_version(about.method_version):
+    if method.version != about.method_version:
         log.warning(
             f"{origin} was trained with version {about.method_version} of {about.method}, and this is "
             f"version {method.version}. If the method now predicts in another way, fit it again."

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from crowdbench.core.crowds.annotations import MAX_CONFUSION_CELLS, Annotations, Floats, Ints
@@ -16,6 +18,14 @@ log = logging.getLogger(__name__)
 # A network that has learnt its training labels by heart gives probabilities of 0 and 1. With this share
 # spread over the classes, enough votes can still overrule it.
 DOUBT = 0.1
+
+
+def corrected_labels(
+    ids: Sequence[Any], classes: Sequence[Any], votes: Annotations, predicted: Floats, gold: Ints | None
+) -> pd.DataFrame:
+    beliefs = corrected_beliefs(votes, predicted, gold, classes)
+    labels = np.array(classes)[beliefs.argmax(axis=1)]
+    return pd.DataFrame({"item": list(ids), "label": labels, "confidence": beliefs.max(axis=1)})
 
 
 def corrected_beliefs(

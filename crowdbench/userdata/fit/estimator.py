@@ -1,10 +1,7 @@
 """A scikit-learn classifier that learns from crowd labels."""
 
-import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -17,15 +14,17 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from crowdbench.core.crowds.annotations import Floats
 from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.outputs import Output
 from crowdbench.engine.config.grid import Grid
-from crowdbench.engine.saved_model.storage import load_model, save_model
-from crowdbench.engine.saved_model.trained import Description, TrainedModel
+from crowdbench.engine.saved_model.storage import load_model, model_bytes
+from crowdbench.engine.saved_model.trained import TrainedModel
 from crowdbench.engine.training.devices import available_devices, check_device
 from crowdbench.engine.training.randomness import own_randomness
+from crowdbench.userdata.fit import pickles
 from crowdbench.userdata.fit.arrays import as_votes, from_arrays
 from crowdbench.userdata.fit.auto import FOLDS, fit_auto, is_auto, short_list
 from crowdbench.userdata.fit.calibration import calibrate
-from crowdbench.userdata.fit.corrected import corrected_beliefs
+from crowdbench.userdata.fit.corrected import corrected_labels
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.fitting import fit_model, set_up
 from crowdbench.userdata.fit.folds import predict_folds
@@ -39,6 +38,7 @@ from crowdbench.userdata.tables.cells import cell_text
 from crowdbench.userdata.tables.options import TableOptions
 from crowdbench.userdata.tables.values import match_classes
 
+MODEL = "a model"
 log = logging.getLogger(__name__)
 
 
@@ -154,18 +154,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.scores_ = None if held_out is None else score_table(held_out, votes, gold, classes)
         self.candidates_: pd.DataFrame | None = choice.candidates if choice else None
         self.reason_: str | None = choice.reason if choice else None
-        self._item_ids: Sequence[Any] = examples.item_ids
         seen = model.predict_prepared(bench.data.train_inputs, device)
-        self._correct: Callable[[], Floats] = partial(corrected_beliefs, votes, seen, gold, classes)
-        self.__dict__.pop("corrected_labels_", None)
+        self.corrected_labels_ = corrected_labels(examples.item_ids, classes, votes, seen, gold)
         return self
-
-    @cached_property
-    def corrected_labels_(self) -> pd.DataFrame:
-        """Computed on first use, so that only those who want them wait, or are warned about them."""
-        if not hasattr(self, "_correct"):
-            raise AttributeError("corrected_labels_ exists after fit, and is not kept in a saved model.")
-        return self._table(self._item_ids, self._correct()[:, self._order])
 
     def predict_proba(self, X: Any) -> Floats:
         """(items, classes) for an array, a DataFrame (columns go by name), texts, or paths as for `--inputs`."""
@@ -212,10 +203,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             np.average(right, weights=None if sample_weight is None else np.asarray(sample_weight)[rows])
         )
 
-    def save(self, path: str | Path) -> None:
-        """Write the model as one safetensors file. It replaces an earlier model, and nothing else."""
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the model as one safetensors file. Without `force`, only an earlier model is replaced."""
         check_is_fitted(self)
-        save_model(self._model, Path(path).expanduser())
+        with Output("save", Path(path), MODEL, force=force).write() as file:
+            file.write(model_bytes(self._model))
 
     @classmethod
     def load(cls, path: str | Path, *, method: str | type | None = None, device: str | None = None) -> Self:
@@ -240,12 +232,14 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return pickles.to_state(vars(self))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from release 0.1 lacks the later arguments, and the later fields of a description."""
-        super().__setstate__(vars(CrowdClassifier()) | state)
-        if "_model" in state and "method_" not in state:
-            about = json.dumps(self._model.description, default=vars)
-            self._adopt(replace(self._model, description=Description.model_validate_json(about)))
+        """Arguments that a pickle lacks, since they came later, get their defaults."""
+        vars(self).update(vars(CrowdClassifier()) | pickles.from_state(state))
+        if hasattr(self, "_model"):
+            self._adopt(self._model)
 
     def _check_numbers(self) -> None:
         if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
@@ -299,3 +293,6 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, ids: Any, beliefs: Floats) -> pd.DataFrame:
         labels = self.classes_[beliefs.argmax(axis=1)]
         return pd.DataFrame({"item": list(ids), "label": labels, "confidence": beliefs.max(axis=1)})
+
+
+CrowdClassifier.__module__ = "crowdbench"  # Pickles name the public class, wherever this file may move.

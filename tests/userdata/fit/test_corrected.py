@@ -1,8 +1,6 @@
-import pickle
 from functools import partial
 
 import numpy as np
-import pytest
 
 from crowdbench import Annotations, CrowdClassifier, dawid_skene
 from crowdbench.userdata.fit.corrected import corrected_beliefs
@@ -30,18 +28,3 @@ def test_a_saved_dawid_skene_model_does_not_depend_on_the_consensus(tmp_path, mo
     model.save(path := tmp_path / "model.safetensors")
     monkeypatch.setattr("crowdbench_methods.dawid_skene.dawid_skene", partial(dawid_skene, smoothing=0))
     assert np.array_equal(CrowdClassifier.load(path).predict_proba(inputs), model.predict_proba(inputs))
-
-
-def test_a_lost_class_is_reported_once_and_only_when_corrected_labels_are_used(caplog):
-    ballots = [[label] * 3 + ["owl"] * 2 for label in ["cat", "cat", "dog"] * 20] + [
-        [""] * 3 + ["owl"] * 2
-    ] * 3
-    inputs = np.random.default_rng(0).normal(size=(63, 2))
-    model = CrowdClassifier("dawid-skene", epochs=1)
-    with pytest.raises(AttributeError, match="after fit"):
-        model.corrected_labels_  # noqa: B018
-    model = pickle.loads(pickle.dumps(model.fit(inputs, ballots)))
-    assert "owl" not in caplog.text
-    assert model.corrected_labels_ is model.corrected_labels_
-    assert caplog.text.count("gives no item the class 'owl'") == 1
-    assert len(model.fit(inputs[:60], ballots[:60]).corrected_labels_) == 60

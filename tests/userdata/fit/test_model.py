@@ -140,7 +140,7 @@ def test_a_pretrained_backbone_loads_without_its_published_weights(tmp_path, mon
         (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"1234"), "checksum"),
         (lambda path: path.write_bytes(path.read_bytes().replace(b"dog", b"hog")), "checksum"),
         (lambda path: save_file({"a": torch.ones(1)}, path), "not a crowdbench model"),
-        (lambda path: rewrite(path, {"crowdbench_format": "3"}), "format 3.*Upgrade"),
+        (lambda path: rewrite(path, {"crowdbench_format": "4"}), "format 4.*Upgrade"),
         (lambda path: rewrite(path, train={"novel": 1}), "train.novel.*Upgrade"),
         (lambda path: rewrite(path, method="gone"), "not installed"),
         (lambda path: rewrite(path, method="ccc"), "does not fit"),

@@ -1,4 +1,3 @@
-import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,6 @@ from sklearn.utils.estimator_checks import check_classifiers_classes, check_esti
 
 from crowdbench import CrowdClassifier
 from crowdbench.core.util.errors import InputError
-from support.paths import FIXTURES
 from support.simulated import blobs
 
 X, Y, TRUTH = blobs(60)
@@ -89,10 +87,3 @@ def test_a_fit_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CROWDBENCH_CACHE", str(tmp_path))
     fitted(0)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_pickle_from_release_0_1_predicts_the_same():
-    model = pickle.loads((FIXTURES / "classifier-v1.pickle").read_bytes())
-    found = model.predict_proba([[-0.73, -0.54, 2.68], [0.41, 4.04, -0.13]])
-    assert np.allclose(found, [[0.57589, 0.11605, 0.30807], [0.47806, 0.25869, 0.26325]], atol=1e-4)
-    assert clone(model).fit(X, Y).method_ == model.method_ == "crowd-layer"

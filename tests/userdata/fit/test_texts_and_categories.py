@@ -126,12 +126,6 @@ def test_a_frame_with_a_doubtful_column_is_refused(columns, options, message):
         quick(**options).fit(pd.DataFrame({"shop": SHOP, **columns}), Y)
 
 
-def test_a_model_of_numbers_is_still_written_in_format_1(tmp_path):
-    quick().fit(TRUTH[:, None], Y).save(tmp_path / "model")
-    with safe_open(tmp_path / "model", "pt") as file:
-        assert file.metadata()["crowdbench_format"] == "1"
-
-
 def test_a_model_of_format_2_still_loads():
     expected = pd.read_csv(FIXTURES / "model-v2-predictions.csv")
     with safe_open(FIXTURES / "model-v2.safetensors", "pt") as file:
