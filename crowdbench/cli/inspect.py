@@ -16,8 +16,8 @@ from crowdbench.cli.file_options import (
     label_source,
     parse_row_ids,
 )
-from crowdbench.cli.options import Device, with_option_groups
-from crowdbench.cli.reader_options import ReaderOptions, Truth
+from crowdbench.cli.options import Device, Force, with_option_groups
+from crowdbench.cli.reader_options import ReaderOptions, Truths
 from crowdbench.core.util.errors import InputError
 
 
@@ -52,8 +52,9 @@ def command(
         Path | None,
         typer.Option(metavar="FOLDER", help="Also write the review: index.html, items.csv, annotators.csv."),
     ] = None,
+    force: Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
-    truth: Truth = None,
+    truth: Truths = None,
     class_order: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="The classes as steps of a scale, for ordinal alpha.")
     ] = None,
@@ -68,7 +69,7 @@ def command(
     from crowdbench.userdata.review.inspection import inspect_crowd
     from crowdbench.userdata.review.terminal import print_inspection
 
-    source = label_source(sources, [truth, *(files.inputs or ())])
+    source = label_source(sources, [*(truth or ()), *(files.inputs or ())])
     options: dict[str, Any] = reading.given() | {
         "truth": truth,
         "seed": seed,
@@ -84,7 +85,7 @@ def command(
     else:
         from crowdbench.userdata.review.writing import write_review
 
-        found = write_review(source, out, **files.given(), **options)
+        found = write_review(source, out, force=force, **files.given(), **options)
     if as_json:
         print(json.dumps(found, indent=2, allow_nan=False))
     else:

@@ -1,7 +1,7 @@
 """One consensus label per item."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -31,7 +31,7 @@ def aggregate(
     *,
     method: str | type[Aggregator] | Aggregator = "major-vote",
     seed: int = 0,
-    truth: Source | None = None,
+    truth: Source | Sequence[Source] | None = None,
     probabilities: bool = False,
     class_shares: Mapping[Any, float | str] | None = None,
     **options: Unpack[ReadOptions],

@@ -1,6 +1,7 @@
 """From what a user points at to a crowd."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from crowdbench.core.crowds.crowd import Crowd
@@ -15,10 +16,12 @@ from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
 log = logging.getLogger(__name__)
 
 
-def as_crowd(source: CrowdSource | Crowd, truth: Source | None, options: ReadOptions) -> Crowd:
+def as_crowd(
+    source: CrowdSource | Crowd, truth: Source | Sequence[Source] | None, options: ReadOptions
+) -> Crowd:
     if isinstance(source, Crowd):
         given = [key for key, value in options.items() if value is not None and value is not False]
-        if given := [key for key in given if key not in ("for_truth", "exclude_annotators")]:
+        if given := [key for key in given if key not in ("for_truth", "trust_truth", "exclude_annotators")]:
             raise InputError(
                 f"The options for reading a file ({', '.join(given)}) do not apply to this crowd."
             )

@@ -39,7 +39,7 @@ class Inspection:
 def inspect_crowd(
     source: CrowdSource | Crowd,
     *,
-    truth: Source | None = None,
+    truth: Source | Sequence[Source] | None = None,
     seed: int = 0,
     permutations: int = 999,
     case: str | None = None,
@@ -60,7 +60,7 @@ def inspect_crowd(
 
 def open_crowd(
     source: CrowdSource | Crowd,
-    truth: Source | None,
+    truth: Source | Sequence[Source] | None,
     case: str | None,
     seed: int,
     data_dir: str | Path | None,

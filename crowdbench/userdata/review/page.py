@@ -1,13 +1,12 @@
 """index.html. The browser draws its plots, so that they fit any screen and any script's letters."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-import jinja2
 import numpy as np
 import pandas as pd
 
 from crowdbench import __version__
+from crowdbench.core.util.templates import render_page
 from crowdbench.core.util.wording import counted, printable
 from crowdbench.userdata.review import plots
 from crowdbench.userdata.review.accuracy import ENOUGH_LABELS
@@ -15,30 +14,17 @@ from crowdbench.userdata.review.agreement import coincidences, disagreement
 from crowdbench.userdata.review.findings import findings, percent, shortened
 from crowdbench.userdata.review.inspection import Inspection, ranked_annotators, shortcuts
 
-_MARK = b'<meta name="generator" content="crowdbench review">'
 
-
-def is_review(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _MARK in file.read(1000)
-
-
-def render_page(
+def review_page(
     title: str, inspection: Inspection, items: pd.DataFrame, warnings: Sequence[str], notices: Sequence[str]
 ) -> bytes:
     """`warnings` cast doubt on the findings, and stand before them. `notices` are all that else was said."""
     crowd, found, annotations = inspection.crowd, inspection.found, inspection.crowd.annotations
     pairs, ranked = coincidences(annotations), ranked_annotators(found)
     sizes, workloads = annotations.labels_per_item(), annotations.workloads()
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("crowdbench.userdata.review", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(counted=counted, percent=percent, printable=printable, shortened=shortened)
-    page = environment.get_template("page.jinja").render(
+    page = render_page(
+        "crowdbench.userdata.review",
+        {"counted": counted, "percent": percent, "printable": printable, "shortened": shortened},
         title=title,
         found=found,
         warnings=warnings,

@@ -32,7 +32,7 @@ class ItemInputs:
         self,
         source: CrowdSource,
         inputs: Source | Sequence[Source] | None,
-        truth: Source | None,
+        truth: Source | Sequence[Source] | None,
         options: Mapping[str, Any],
     ) -> None:
         files = FileDataset(source, inputs, truth, **options)

@@ -1,7 +1,6 @@
 """items.csv and annotators.csv."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,24 +32,6 @@ ANNOTATOR_COLUMNS = (
 DOUBTFUL = 0.75
 """An item needs attention if its consensus has less confidence, or goes against the vote."""
 _FEW_LABELS = 3
-
-
-def is_item_table(path: Path) -> bool:
-    """One to which someone has added a column holds their work, and is no longer ours."""
-    return _header(path) in (
-        ITEM_COLUMNS,
-        (*ITEM_COLUMNS, *MODEL_COLUMNS),
-        (*ITEM_COLUMNS, *MODEL_COLUMNS, "text"),
-    )
-
-
-def is_annotator_table(path: Path) -> bool:
-    return _header(path) == ANNOTATOR_COLUMNS
-
-
-def _header(path: Path) -> tuple[str, ...]:
-    with path.open("rb") as file:
-        return tuple(file.readline(1000).decode().removesuffix("\n").split(","))
 
 
 def item_table(

@@ -12,21 +12,20 @@ import numpy as np
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.crowds.drift import doubts_about
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.files import write_atomically
-from crowdbench.core.util.outputs import check_output
+from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.progress import waiting
 from crowdbench.core.util.seeds import stream
 from crowdbench.core.util.spreadsheet import write_csv
 from crowdbench.userdata.crowd_sources import names_a_dataset
 from crowdbench.userdata.review.inspection import examine, open_crowd
-from crowdbench.userdata.review.page import is_review, render_page
+from crowdbench.userdata.review.page import review_page
 from crowdbench.userdata.review.posteriors import item_beliefs
-from crowdbench.userdata.review.tables import annotator_table, is_annotator_table, is_item_table, item_table
+from crowdbench.userdata.review.tables import annotator_table, item_table
 from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
 
 log = logging.getLogger(__name__)
 
-_FILES = {"index.html": is_review, "items.csv": is_item_table, "annotators.csv": is_annotator_table}
+_FILES = ("index.html", "items.csv", "annotators.csv")
 
 
 def write_review(
@@ -34,13 +33,14 @@ def write_review(
     out: str | Path,
     *,
     inputs: Source | Sequence[Source] | None = None,
-    truth: Source | None = None,
+    truth: Source | Sequence[Source] | None = None,
     seed: int = 0,
     permutations: int = 999,
     case: str | None = None,
     data_dir: str | Path | None = None,
     class_order: Sequence[object] | str | None = None,
     device: str | None = None,
+    force: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Write `index.html`, `items.csv` and `annotators.csv` in the folder `out`. Gives what `inspect_crowd` does.
@@ -56,8 +56,9 @@ def write_review(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a review is a folder. Give --out a folder.")
     reads = _paths([None if named else source, truth, inputs, list((options.get("row_ids") or {}).values())])
-    for name, ours in _FILES.items():
-        check_output("--out", out / name, reads=reads, ours=ours, kind="part of a crowdbench review")
+    outputs = {name: Output("--out", out / name, f"a review's {name}", reads, force) for name in _FILES}
+    for output in outputs.values():
+        output.check()
 
     with _noting() as notices:
         if inputs is None and not options.get("text_columns"):
@@ -90,10 +91,10 @@ def write_review(
     files = _paths([source])
     title = files[0].name + " and more" * (len(files) > 1) if files else ""
     with waiting("Writing the review"):
-        page = render_page(title, inspection, items, warnings, notices)
-        write_csv(items, out / "items.csv")
-        write_csv(annotator_table(inspection), out / "annotators.csv")
-        with write_atomically(out / "index.html") as file:
+        page = review_page(title, inspection, items, warnings, notices)
+        write_csv(items, outputs["items.csv"])
+        write_csv(annotator_table(inspection), outputs["annotators.csv"])
+        with outputs["index.html"].write() as file:
             file.write(page)
     log.info(f"Wrote the review: open {out / 'index.html'}. Beside it are items.csv and annotators.csv.")
     return inspection.found | {"warnings": warnings}
