@@ -35,7 +35,7 @@ LARGEST_BATCH = 2**63 - 1
 PER_METHOD = (
     *("optimizer", "lr", "annotator_lr", "momentum", "weight_decay", "schedule"),
     *("annotator_optimizer", "annotator_weight_decay", "warm_up", "average"),
-    *("dropout", "batch_size", "epochs", "sparse_updates"),
+    *("dropout", "input_dropout", "batch_size", "epochs", "sparse_updates"),
 )
 """The `train` settings that one method may have of its own. The backbone and the data are the column's."""
 
@@ -78,6 +78,7 @@ class TrainSettings(Settings):
     layers: int = Field(1, ge=0, le=MOST_LAYERS, description="hidden layers of the MLP")
     batch_norm: bool = Field(False, description="batch normalisation in each hidden layer of the MLP")
     dropout: float = Field(0.0, ge=0, lt=1, description="in the MLP and the small CNN")
+    input_dropout: float = Field(0.0, ge=0, lt=1, description="on the inputs of the MLP")
     epochs: int = Field(60, gt=0, le=MOST_EPOCHS, description="passes over the training items")
     batch_size: int = Field(128, gt=0, le=LARGEST_BATCH, description="items in a step")
     optimizer: OptimizerKind = "adam"
@@ -156,6 +157,15 @@ class DataSettings(Settings):
     image_size: int | None = Field(
         None, ge=8, le=LARGEST_IMAGE, description="side to which images are resized"
     )
+    crop_size: int | None = Field(
+        None, ge=8, description="side of the central square of a resized image that the encoder sees"
+    )
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.crop_size and self.crop_size > (self.image_size or 0):
+            raise ValueError("data.crop_size needs a data.image_size that is at least as large")
+        return self
 
 
 class CrowdSettings(Settings):
