@@ -35,6 +35,6 @@ def encoded(monkeypatch, tmp_path):
         return KINDS["texts"].sketch(texts).astype(np.float32)
 
     monkeypatch.setenv("CROWDBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(text_encoder, "_load", lambda name, device: encode)
+    monkeypatch.setattr(text_encoder, "_load", lambda *_: encode)
     monkeypatch.setattr(text_encoder, "is_installed", lambda: True)
     return seen

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,25 @@ class Encoder:
     """A model that is loaded only if some features are not in the cache."""
 
     name: str
+    revision: str
+    """Identifies the weights: a commit on the hub, or a checksum of a folder."""
     noun: str
     """What it encodes, in the singular."""
     device: str
     load: Callable[[], Encode]
     content: Callable[[NDArray[Any]], list[object]]
-    """All but the model's name that decides the features of some inputs, as JSON values."""
+    """All but the model that decides the features of some inputs, as JSON values."""
+
+    @cached_property
+    def _loaded(self) -> Encode:
+        import torch
+
+        # Building a model draws random numbers, and a run must not depend on whether its features were cached.
+        with torch.random.fork_rng(devices=[]):
+            return self.load()
+
+    def start(self) -> Encode:
+        return self._loaded
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays
 from crowdbench.engine.features.encoder import Encode, Encoder, loading
+from crowdbench.engine.features.revisions import PINNED, resolve_revision
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,27 +32,38 @@ class _Model:
     """The side to which images are resized; None keeps theirs."""
 
 
-def image_encoder(name: str, image_size: int | None, device: str) -> Encoder:
+def image_encoder(
+    name: str, image_size: int | None, device: str, crop_size: int | None = None, revision: str = ""
+) -> Encoder:
     """For uint8 images of shape (images, 1 or 3, height, width).
 
     `name` is a timm model, with or without `timm/` in front, or a hub model in the transformers format
     such as `facebook/dinov2-small`. Without `image_size`, a model that was built for one size gets that
-    size, and any other gets the images as they are.
+    size, and any other gets the images as they are. With `crop_size`, the model sees only a central square
+    of the resized image.
     """
     if image_size and image_size > LARGEST_SIDE:
         raise InputError(
             f"An encoder takes images of at most {LARGEST_SIDE:,} pixels a side. Lower data.image_size."
         )
+    bare = name.removeprefix("timm/")
+    is_timm = "/" not in bare
+    revision = resolve_revision(_timm_repository(bare) if is_timm else bare, revision)
 
     def load() -> Encode:
-        bare = name.removeprefix("timm/")
-        model = (_load_transformers if "/" in bare else _load_timm)(bare, image_size, device)
-        return partial(encode_images, model, device)
+        model = (_load_timm if is_timm else _load_transformers)(
+            bare, revision, crop_size or image_size, device
+        )
+        return partial(encode_images, model, device, crop_from=image_size if crop_size else None)
 
-    return Encoder(name, "image", device, load, lambda images: [hash_arrays(images), image_size])
+    sizes = image_size, crop_size
+    return Encoder(name, revision, "image", device, load, lambda images: [hash_arrays(images), *sizes])
 
 
-def encode_images(model: _Model, device: str, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+def encode_images(
+    model: _Model, device: str, images: NDArray[np.uint8], crop_from: int | None = None
+) -> NDArray[np.float32]:
+    """Images are resized to `crop_from`, if given, and then cropped to the size of the model."""
     import torch
 
     if images.dtype != np.uint8 or images.ndim != 4 or images.shape[1] not in (1, 3) or not len(images):
@@ -59,6 +71,7 @@ def encode_images(model: _Model, device: str, images: NDArray[np.uint8]) -> NDAr
             "An encoder needs uint8 images of shape (images, 1 or 3, height, width), "
             f"not {images.dtype} of shape {images.shape}."
         )
+    resize = partial(torch.nn.functional.interpolate, mode="bicubic", antialias=True)
     mean, std = (torch.tensor(values).view(-1, 1, 1) for values in (model.mean, model.std))
     shape = (model.size, model.size) if model.size else images.shape[2:]
     batch_size = max(1, PIXELS_PER_BATCH // (shape[0] * shape[1]))
@@ -66,16 +79,24 @@ def encode_images(model: _Model, device: str, images: NDArray[np.uint8]) -> NDAr
     with torch.inference_mode():
         for start in range(0, len(images), batch_size):
             # Resized on the CPU, because MPS lacks this filter.
-            batch = torch.from_numpy(images[start : start + batch_size].astype(np.float32)) / 255
+            batch = torch.tensor(images[start : start + batch_size])
+            if crop_from:
+                # In whole numbers, as the models' own preprocessing does: they react to the rounding.
+                margin = (crop_from - shape[0]) // 2
+                batch = resize(batch, crop_from)[:, :, margin : margin + shape[0], margin : margin + shape[1]]
+            batch = batch / 255
             if batch.shape[2:] != shape:
-                batch = torch.nn.functional.interpolate(batch, shape, mode="bicubic", antialias=True)
+                batch = resize(batch, shape)
             batch = (batch.clamp(0, 1).expand(-1, 3, -1, -1) - mean) / std
             batch = batch.to(device, memory_format=torch.channels_last)
             features.append(model.features(batch).flatten(1).float().cpu().numpy())
     return np.concatenate(features)
 
 
-def _load_timm(name: str, size: int | None, device: str) -> _Model:
+def _timm_repository(name: str) -> str:
+    """Where on the hub timm keeps a model's weights."""
+    if f"timm/{name}" in PINNED:
+        return f"timm/{name}"
     import difflib
 
     import timm
@@ -86,29 +107,46 @@ def _load_timm(name: str, size: int | None, device: str) -> _Model:
         hint = f" Did you mean 'timm/{nearest[0]}'?" if nearest else ""
         raise InputError(f"Unknown encoder '{name}': timm has no pretrained model of that name.{hint}")
     published: Any = timm.models.get_pretrained_cfg(name)
+    if not published.hf_hub_id:
+        raise InputError(
+            f"The weights of '{name}' are not on the Hugging Face Hub, so they have no revision."
+        )
+    return str(published.hf_hub_id)
+
+
+def _load_timm(name: str, revision: str, size: int | None, device: str) -> _Model:
+    import timm
+
+    published: Any = timm.models.get_pretrained_cfg(name)
+    source = {"hf_hub_id": f"{published.hf_hub_id}@{revision}"}
     options: dict[str, Any] = {}
     if published.fixed_input_size:
         size = options["img_size"] = size or published.input_size[-1]
     with loading(f"timm/{name}"):
-        model: Any = timm.create_model(name, pretrained=True, num_classes=0, **options)
+        model: Any = timm.create_model(
+            name, pretrained=True, num_classes=0, pretrained_cfg_overlay=source, **options
+        )
     if published.fixed_input_size:
         _check_patches(name, size, getattr(getattr(model, "patch_embed", None), "patch_size", None))
     return _Model(model.eval().to(device), published.mean, published.std, size)
 
 
-def _load_transformers(name: str, size: int | None, device: str) -> _Model:
+@lru_cache(maxsize=1)  # One model serves all the data sets of a command.
+def _load_transformers(name: str, revision: str, size: int | None, device: str) -> _Model:
     try:
         import transformers
     except ImportError as error:
         raise InputError(
             f"The encoder '{name}' is not a timm model, so it needs the transformers package: "
-            "pip install 'crowdbench[transformers]'."
+            "pip install transformers"
         ) from error
     library: Any = transformers
     with loading(name):
-        processor = library.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = library.AutoImageProcessor.from_pretrained(
+            name, revision=revision, trust_remote_code=False
+        )
         model, report = library.AutoModel.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=False
+            name, revision=revision, output_loading_info=True, trust_remote_code=False
         )
     # transformers fills missing weights at random. Classifiers such as ViT are published without a pooler.
     missing = report["missing_keys"]

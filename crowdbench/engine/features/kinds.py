@@ -32,9 +32,19 @@ class InputKind:
             raise InputError(f"{dataset} has features, not images or texts, so there is nothing to encode.")
         return DataSettings(inputs=settings.inputs)
 
-    def represent(self, raw: NDArray[Any], settings: DataSettings, device: str = "cpu") -> NDArray[Any]:
-        """Feature rows or uint8 images, not yet scaled. An encoder runs on `device`."""
-        encoder = self._encoder(settings, device)
+    def encoder_revision(self, settings: DataSettings) -> str:
+        """Identifies the weights that the encoder's name stands for now. It is empty without an encoder."""
+        encoder = self._encoder(settings, "cpu")
+        return encoder.revision if encoder else ""
+
+    def represent(
+        self, raw: NDArray[Any], settings: DataSettings, device: str = "cpu", revision: str = ""
+    ) -> NDArray[Any]:
+        """Feature rows or uint8 images, not yet scaled. An encoder runs on `device`.
+
+        Given an earlier `encoder_revision`, it uses those weights, or refuses if they are gone.
+        """
+        encoder = self._encoder(settings, device, revision)
         return fresh_features(raw, encoder) if encoder else self._unencoded(raw, settings)
 
     def represent_once(
@@ -54,7 +64,7 @@ class InputKind:
         rows = raw.reshape(len(raw), -1)
         return rows[:, :: rows.shape[1] // 256 + 1]
 
-    def _encoder(self, settings: DataSettings, device: str) -> Encoder | None:
+    def _encoder(self, settings: DataSettings, device: str, revision: str = "") -> Encoder | None:
         return None
 
     def _unencoded(self, raw: NDArray[Any], settings: DataSettings) -> NDArray[Any]:
@@ -76,9 +86,10 @@ class _Images(InputKind):
             else DataSettings(inputs=settings.inputs, image_size=size)
         )
 
-    def _encoder(self, settings: DataSettings, device: str) -> Encoder | None:
-        encoded = settings.inputs == "encoded"
-        return image_encoder(settings.encoder, settings.image_size, device) if encoded else None
+    def _encoder(self, settings: DataSettings, device: str, revision: str = "") -> Encoder | None:
+        if settings.inputs != "encoded":
+            return None
+        return image_encoder(settings.encoder, settings.image_size, device, settings.crop_size, revision)
 
     def _unencoded(self, raw: NDArray[Any], settings: DataSettings) -> NDArray[Any]:
         if settings.image_size and raw.shape[2:] != (settings.image_size,) * 2:
@@ -100,11 +111,14 @@ class _Texts(InputKind):
             return DataSettings(inputs="prepared")
         if settings.inputs == "raw" and "inputs" in settings.model_fields_set:
             raise InputError(f"{dataset} has texts, which need an encoder. Leave out data.inputs=raw.")
-        return DataSettings(inputs="encoded", encoder=self._encoder(settings, "cpu").name)
+        return DataSettings(inputs="encoded", encoder=self._name(settings))
 
-    def represent(self, raw: NDArray[Any], settings: DataSettings, device: str = "cpu") -> NDArray[Any]:
+    def represent(
+        self, raw: NDArray[Any], settings: DataSettings, device: str = "cpu", revision: str = ""
+    ) -> NDArray[Any]:
         texts, numbers = unmix(raw)
-        features = super().represent(texts.T.ravel(), settings, device)
+        distinct, rows = _distinct(texts.T.ravel())
+        features = super().represent(distinct, settings, device, revision)[rows]
         return np.hstack([*np.split(features, texts.shape[1]), numbers])
 
     def represent_once(
@@ -112,8 +126,9 @@ class _Texts(InputKind):
     ) -> list[NDArray[Any]]:
         """A column of texts at a time, so that its features are found again beside any other columns."""
         pairs = [unmix(raw) for raw in parts]
-        columns = [column for texts, _ in pairs for column in texts.T]
-        features = iter(super().represent_once(columns, settings, device))
+        distinct, rows = zip(*(_distinct(column) for texts, _ in pairs for column in texts.T), strict=True)
+        encoded = super().represent_once(distinct, settings, device)
+        features = (column[index] for column, index in zip(encoded, rows, strict=True))
         return [np.hstack([*islice(features, texts.shape[1]), numbers]) for texts, numbers in pairs]
 
     def fingerprint(self, *parts: NDArray[Any] | None) -> str:
@@ -131,10 +146,19 @@ class _Texts(InputKind):
                 counts[item, zlib.crc32(word.encode(errors="replace")) % 256] += 1
         return counts
 
-    def _encoder(self, settings: DataSettings, device: str) -> Encoder:
+    def _encoder(self, settings: DataSettings, device: str, revision: str = "") -> Encoder:
+        return text_encoder(self._name(settings), device, revision)
+
+    def _name(self, settings: DataSettings) -> str:
         # The setting's own default is a model of images.
-        unset = settings.encoder == DataSettings().encoder
-        return text_encoder(DEFAULT_TEXT_ENCODER if unset else settings.encoder, device)
+        return DEFAULT_TEXT_ENCODER if settings.encoder == DataSettings().encoder else settings.encoder
+
+
+def _distinct(texts: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
+    """The different texts in order of appearance, and each text's index among them."""
+    index: dict[str, int] = {}
+    rows = [index.setdefault(text, len(index)) for text in texts.tolist()]
+    return np.array(list(index), dtype=object), rows
 
 
 KINDS: dict[KindName, InputKind] = {kind.name: kind for kind in (InputKind(), _Images(), _Texts())}

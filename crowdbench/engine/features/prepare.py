@@ -1,29 +1,24 @@
 """A data set made ready once, cached as arrays, and memory-mapped by every run."""
 
-import hashlib
 import json
-import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 from crowdbench.core.settings.shared import DataSettings
-from crowdbench.core.util.files import cache_folder, hash_arrays, hash_json, write_atomically
+from crowdbench.core.util.files import hash_arrays
 from crowdbench.core.util.seeds import stream
+from crowdbench.engine.features.cache import cache_entry, ensure_cached, read_cached
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.kinds import InputKind, kind_of
 from crowdbench.engine.features.scaling import Scaling
 
-LAYOUT = 2
-FACTS = "facts.json"
-log = logging.getLogger(__name__)
+LAYOUT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,35 +51,21 @@ def prepare(
     Every file in it is checked here, once, and not by each run that loads it. An encoder runs on `device`.
     The data set's unlabelled inputs are left out unless `unlabelled` asks for them.
     """
-    crowd = dataset.annotations
-    labels = {
-        "train_labels": dataset.train_labels,
-        "test_labels": dataset.test_labels,
-        "annotations": None if crowd is None else np.stack([crowd.items, crowd.annotators, crowd.labels]),
-    }
-    facts: dict[str, Any] = {
-        "class_names": dataset.class_names,
-        "annotators": None if crowd is None else crowd.num_annotators,
-        "fingerprint": dataset.kind.fingerprint(dataset.train_inputs, dataset.test_inputs),
-    }
-    inputs, arrays = _inputs(dataset, unlabelled), _present(labels)
+    inputs = _inputs(dataset, unlabelled)
+    labels = _labels(dataset)
     content = [
-        facts,
         hash_arrays(*labels.values()),
+        list(labels),
         dataset.kind.fingerprint(inputs.get("unlabelled_inputs")),
     ]
-    folder = cache_folder() / "prepared" / hash_json([LAYOUT, content, settings.model_dump(), flat])
-    folder.mkdir(parents=True, exist_ok=True)
-    names = [*arrays, *inputs, "mean", "std", "signatures"]
-    with FileLock(folder / ".lock"):
-        if not _is_intact(folder, facts, names):
-            arrays |= _prepare_inputs(dataset.kind, inputs, settings, device, flat=flat)
-            for name, array in arrays.items():
-                with write_atomically(folder / f"{name}.npy") as file:
-                    np.save(file, array)
-            with write_atomically(folder / FACTS) as file:
-                file.write(_record(facts, _checksums(folder, names)))
-    return folder
+    revision = dataset.kind.encoder_revision(settings)
+    entry = cache_entry("prepared", [LAYOUT, content, settings.model_dump(), revision, flat])
+    ensure_cached(entry, lambda: labels | _prepare_inputs(dataset.kind, inputs, settings, device, flat=flat))
+    return entry
+
+
+def load_prepared(folder: Path) -> Prepared:
+    return _from_arrays(read_cached(folder))
 
 
 def prepare_in_memory(
@@ -94,17 +75,24 @@ def prepare_in_memory(
     arrays = _prepare_inputs(dataset.kind, _inputs(dataset, unlabelled), settings, device, flat=flat)
     # As torch wants them. Images that stay images are still the caller's own array.
     arrays = {name: np.require(array, requirements=["C", "W"]) for name, array in arrays.items()}
-    return Prepared(
-        class_names=dataset.class_names,
-        fingerprint=dataset.kind.fingerprint(dataset.train_inputs, dataset.test_inputs),
-        scaling=Scaling(arrays["mean"], arrays["std"]),
-        train_inputs=arrays["train_inputs"],
-        signatures=arrays["signatures"],
-        train_labels=dataset.train_labels,
-        annotations=dataset.annotations,
-        test_inputs=arrays.get("test_inputs"),
-        test_labels=dataset.test_labels,
-        unlabelled_inputs=arrays.get("unlabelled_inputs"),
+    return _from_arrays(_labels(dataset) | arrays)
+
+
+def _labels(dataset: Dataset) -> dict[str, NDArray[Any]]:
+    """All but the inputs, as arrays. `facts` holds the bytes of a JSON object."""
+    crowd = dataset.annotations
+    facts = {
+        "class_names": dataset.class_names,
+        "annotators": None if crowd is None else int(crowd.num_annotators),
+        "fingerprint": dataset.kind.fingerprint(dataset.train_inputs, dataset.test_inputs),
+    }
+    return _present(
+        {
+            "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
+            "train_labels": dataset.train_labels,
+            "test_labels": dataset.test_labels,
+            "annotations": None if crowd is None else np.stack([crowd.items, crowd.annotators, crowd.labels]),
+        }
     )
 
 
@@ -123,31 +111,6 @@ def _present(arrays: Mapping[str, NDArray[Any] | None]) -> dict[str, NDArray[Any
     return {name: array for name, array in arrays.items() if array is not None}
 
 
-def _record(facts: dict[str, Any], checksums: dict[str, str]) -> bytes:
-    return json.dumps(facts | {"arrays": checksums}).encode()
-
-
-def _checksums(folder: Path, names: list[str]) -> dict[str, str]:
-    checksums = dict.fromkeys(names, "absent")
-    for name in names:
-        with suppress(FileNotFoundError), (folder / f"{name}.npy").open("rb") as file:
-            checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return checksums
-
-
-def _is_intact(folder: Path, facts: dict[str, Any], names: list[str]) -> bool:
-    """Whether the folder's record, which is written last, is what its files would give now."""
-    if not (folder / FACTS).exists():
-        return False
-    stored, checksums = (folder / FACTS).read_bytes(), _checksums(folder, names)
-    if stored == _record(facts, checksums):
-        return True
-    changed = [f"{name}.npy" for name in names if checksums[name].encode() not in stored]
-    culprit = folder / changed[0] if len(changed) == 1 else folder
-    log.warning("The cached data in %s is damaged, so it is made again.", culprit)
-    return False
-
-
 def _prepare_inputs(
     kind: InputKind, inputs: dict[str, NDArray[Any]], settings: DataSettings, device: str, *, flat: bool
 ) -> dict[str, NDArray[Any]]:
@@ -158,10 +121,8 @@ def _prepare_inputs(
     return arrays | {"mean": scaling.mean, "std": scaling.std, "signatures": signatures}
 
 
-def load_prepared(folder: Path) -> Prepared:
-    facts = json.loads((folder / FACTS).read_bytes())
-    # Copy-on-write: torch wants writable arrays, and the pages are still shared between runs.
-    arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in facts["arrays"]}
+def _from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Prepared:
+    facts = json.loads(arrays["facts"].tobytes())
     annotations = None
     if "annotations" in arrays:
         items, annotators, labels = arrays["annotations"]

@@ -5,20 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+from crowdbench.core.util.progress import progress, unreported
 from crowdbench.core.util.wording import counted
+from crowdbench.engine.features.encoder import Encoder
 
 SECONDS_BETWEEN_LINES = 60
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def encoding_progress(total: int, noun: str) -> Iterator[Callable[[int], None]]:
+def encoding_progress(total: int, encoder: Encoder) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the number of items that have just been finished."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    log.info("Encoding %s with %s on %s.", counted(total, encoder.noun), encoder.name, encoder.device)
     start = last_line = monotonic()
     done = 0
 
@@ -26,21 +24,12 @@ def encoding_progress(total: int, noun: str) -> Iterator[Callable[[int], None]]:
         nonlocal done, last_line
         first, now = not done, monotonic()
         done += items
-        bar.advance(task, items)
-        if done < total and (first or (bar.disable and now - last_line >= SECONDS_BETWEEN_LINES)):
+        report(done, total)
+        if done < total and (first or (report is unreported and now - last_line >= SECONDS_BETWEEN_LINES)):
             last_line, left = now, (now - start) * (total - done) / done
-            log.info("Encoded %s of %s; %s to go.", f"{done:,}", counted(total, noun), _roughly(left))
+            log.info("Encoded %s of %s; %s to go.", f"{done:,}", counted(total, encoder.noun), _roughly(left))
 
-    # One piece can outlast rich's usual window for the speed, which would leave the bar without a forecast.
-    with Progress(
-        *columns,
-        console=console,
-        disable=not console.is_terminal,
-        transient=True,
-        redirect_stdout=False,
-        speed_estimate_period=3600,
-    ) as bar:
-        task = bar.add_task("Encoding", total=total)
+    with progress("Encoding", forecast=True) as report:
         yield advance
 
 

@@ -10,6 +10,7 @@ from crowdbench.core.util.errors import InputError
 from crowdbench.engine.features import image_encoder as encoder
 from crowdbench.engine.features.feature_cache import fresh_features
 
+pytestmark = pytest.mark.slow
 RESNET = "timm/resnet18.a1_in1k"
 DINO = "facebook/dinov2-small"
 # Smooth, because resizing filters agree on pictures but not on noise.
@@ -18,13 +19,13 @@ PICTURES = [Image.fromarray(pixels).resize((32, 32), Image.Resampling.BICUBIC) f
 IMAGES = np.stack(PICTURES).transpose(0, 3, 1, 2)
 
 
-def encode(images, name, size):
-    return fresh_features(images, encoder.image_encoder(name, size, "cpu"))
+def encode(images, name, size, crop=None):
+    return fresh_features(images, encoder.image_encoder(name, size, "cpu", crop))
 
 
-def encode_or_skip(images, name, size):
+def encode_or_skip(images, name, size, crop=None):
     try:
-        return encode(images, name, size)
+        return encode(images, name, size, crop)
     except InputError as error:
         if "Cannot load the encoder" in str(error):
             pytest.skip(str(error))
@@ -45,6 +46,7 @@ def untrained(monkeypatch):
         return create(name, **options)
 
     monkeypatch.setattr(timm, "create_model", seeded)
+    monkeypatch.setattr(encoder, "resolve_revision", lambda *_: "untrained")
 
 
 def test_resnet_agrees_with_timms_own_preprocessing():
@@ -60,11 +62,9 @@ def test_resnet_agrees_with_timms_own_preprocessing():
 
 def test_dinov2_agrees_with_its_own_preprocessing():
     transformers = pytest.importorskip("transformers")
-    # At the images' own size, so that only scaling and pooling are compared.
-    images = IMAGES[:, :, :28, :28]
-    features = encode_or_skip(images, DINO, 28)
+    features = encode_or_skip(IMAGES, DINO, 256, 224)
     processor = transformers.AutoImageProcessor.from_pretrained(DINO)
-    inputs = processor(list(images.copy()), do_resize=False, do_center_crop=False, return_tensors="pt")
+    inputs = processor(PICTURES, return_tensors="pt")
     with torch.no_grad():
         expected = transformers.AutoModel.from_pretrained(DINO)(**inputs).pooler_output
     assert features.shape == (3, 384)
@@ -120,7 +120,7 @@ def test_a_model_that_cannot_be_fetched(monkeypatch):
 
 def test_other_hub_models_name_the_extra_they_need(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"crowdbench\[transformers\]"):
+    with pytest.raises(InputError, match=r"pip install transformers"):
         encode(IMAGES, DINO, None)
 
 

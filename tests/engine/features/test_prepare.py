@@ -35,15 +35,15 @@ def contents(folder):
 def test_damage_to_any_prepared_file_is_named_and_mended(caplog):
     folder = prepare(FEATURES, RAW, flat=True)
     whole = contents(folder)
-    assert len(whole) == 9
+    assert len(whole) == 10
     for name, content in whole.items():
         caplog.clear()
         # Both leave a file that loads.
-        zeroed = content.replace(b"yes", b"yet") if name == "facts.json" else content[:-16] + bytes(16)
+        zeroed = content.replace(b"std", b"stt") if name == "checksums.json" else content[:-16] + bytes(16)
         (folder / name).write_bytes(zeroed)
         assert prepare(FEATURES, RAW, flat=True) == folder
         assert contents(folder) == whole
-        assert f"{folder if name == 'facts.json' else folder / name} is damaged" in caplog.text
+        assert f"{folder} is damaged" in caplog.text
     (folder / "mean.npy").unlink()
     assert contents(prepare(FEATURES, RAW, flat=True)) == whole
 
@@ -120,7 +120,7 @@ def test_an_image_size_that_cannot_fit_is_refused(monkeypatch, settings, flat):
 def test_a_run_on_texts_encodes_once_on_the_device_that_was_asked_for(cli, real_data, tmp_path, monkeypatch):
     loaded = []
 
-    def load(name, device):
+    def load(name, revision, device):
         loaded.append((name, device))
         return KINDS["texts"].sketch
 

@@ -6,8 +6,9 @@ import torch
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.engine.features.feature_cache import fresh_features
-from crowdbench.engine.features.text_encoder import text_encoder
+from crowdbench.engine.features.text_encoder import _load, text_encoder
 
+pytestmark = pytest.mark.slow
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ["It rains.", "word " * 600, "", "The film was a joy from start to end.", "Grüße, 世界"]
 
@@ -34,8 +35,9 @@ def test_features_agree_with_mean_pooling_of_each_text_alone(capsys):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
+    _load.cache_clear()
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"crowdbench\[text\]"):
+    with pytest.raises(InputError, match=r"pip install sentence-transformers"):
         text_encoder(MINILM, "cpu").load()
 
 
