@@ -20,6 +20,7 @@ from crowdbench.core.util.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+GITHUB = "https://raw.githubusercontent.com"
 Content = TypeVar("Content")
 
 
@@ -37,10 +38,17 @@ class Remote:
     count: int = 0
     other_names: tuple[str, ...] = ()
     """Other editions of the archive that a user may hold."""
+    saved_as: str = ""
+    """The file's name here, if it is not the published one."""
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.saved_as or self.url.rpartition("/")[2]
+
+
+def on_github(folder: str, *files: str) -> tuple[Remote, ...]:
+    """`folder` is owner/repository/commit/path."""
+    return tuple(Remote(f"{GITHUB}/{folder}/{file}") for file in files)
 
 
 def obtain(

@@ -21,6 +21,7 @@ ADDRESS = (
 )
 CROWD_FILE = "raw_labels_MBIC.xlsx"
 EXPERTS_FILE = "final_labels_SG2.csv"
+EXPERTS = Remote(f"{ADDRESS}/data/{EXPERTS_FILE}")
 CLASSES = {"Non-biased": 0, "Biased": 1}
 
 
@@ -34,22 +35,13 @@ class MBIC(Published):
         return "mbic-1"
 
     def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        remotes = [Remote(f"{ADDRESS}/data/{name}") for name in (CROWD_FILE, EXPERTS_FILE)]
-        return obtain(_read, folder / "mbic", remotes)
+        return obtain(_read, folder / "mbic", [Remote(f"{ADDRESS}/data/{CROWD_FILE}"), EXPERTS])
 
 
 def _read(folder: Path) -> Dataset:
     texts, annotations = _read_crowd(folder / CROWD_FILE)
-    with reading(path := folder / EXPERTS_FILE), path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [
-            (row["text"].strip(), CLASSES[row["label_bias"]])
-            for row in csv.DictReader(file, delimiter=";")
-            if row["label_bias"] != "No agreement"
-        ]
-        expect_content(rows, "7ee6afd5cbdf")
-        experts: dict[str, tuple[str, int]] = {}
-        for key, row in zip(text_keys(text for text, _ in rows), rows, strict=True):
-            experts.setdefault(key, row)
+    experts = read_experts(folder)
+    with reading(folder / EXPERTS_FILE):
         truth = np.array([experts[key][1] if key in experts else -1 for key in texts], dtype=np.int64)
         test = [row for key, row in experts.items() if key not in texts]
         expect("number of sentences that the crowd never saw", len(test), 1971)
@@ -62,6 +54,21 @@ def _read(folder: Path) -> Dataset:
         test_inputs=np.array([text for text, _ in test], dtype=object),
         test_labels=np.array([label for _, label in test], dtype=np.int64),
     )
+
+
+def read_experts(folder: Path) -> dict[str, tuple[str, int]]:
+    """The text and class of each sentence on which the experts agreed, by its key. Of repeats, the first counts."""
+    with reading(path := folder / EXPERTS_FILE), path.open(encoding="utf-8-sig", newline="") as file:
+        rows = [
+            (row["text"].strip(), CLASSES[row["label_bias"]])
+            for row in csv.DictReader(file, delimiter=";")
+            if row["label_bias"] != "No agreement"
+        ]
+        expect_content(rows, "7ee6afd5cbdf")
+    experts: dict[str, tuple[str, int]] = {}
+    for key, row in zip(text_keys(text for text, _ in rows), rows, strict=True):
+        experts.setdefault(key, row)
+    return experts
 
 
 def _read_crowd(path: Path) -> tuple[dict[str, str], Annotations]:

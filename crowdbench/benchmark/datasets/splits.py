@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdbench.core.crowds.annotations import Ints
 
+MOST_TRAINING_ITEMS = 4000
 MOST_TEST_ITEMS = 3000
 
 
