@@ -93,6 +93,10 @@ class FileOptions:
     category_columns: CategoryColumns = None
     ignore_features: IgnoreFeatures = None
     keep_features: KeepFeatures = None
+    allow_unmatched: Annotated[
+        bool | None,
+        _flag("--allow-unmatched", None, "Go on without the labelled items whose ids the inputs lack."),
+    ] = None
     reading: ReaderOptions = field(default_factory=ReaderOptions)
 
     def source(self) -> "FileDataset | None":

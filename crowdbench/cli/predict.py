@@ -5,7 +5,7 @@ import typer
 
 from crowdbench.cli.file_options import IdColumn, Inputs, RowIds, input_paths, parse_row_ids
 from crowdbench.cli.options import Device, Force, Out, with_option_groups
-from crowdbench.cli.table_flags import TableFlags
+from crowdbench.cli.reader_options import TableFlags
 from crowdbench.core.util.errors import InputError
 
 
@@ -19,6 +19,13 @@ def command(
         list[str] | None,
         typer.Option("--text-column", metavar="NAME", help="The texts' column, if it has another name here."),
     ] = None,
+    by_position: Annotated[
+        bool,
+        typer.Option("--by-position", help="Without a header, take the features in their training order."),
+    ] = False,
+    allow_blank: Annotated[
+        bool, typer.Option("--allow-blank", help="Predict although a feature is absent or wholly blank.")
+    ] = False,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
     out: Out = None,
     force: Force = False,
@@ -51,6 +58,8 @@ def command(
             row_ids=parse_row_ids(row_ids),
             id_column=id_column,
             text_columns=text_columns,
+            by_position=by_position,
+            allow_blank=allow_blank,
             **reading.for_inputs(),
         )
     except Diverged as error:

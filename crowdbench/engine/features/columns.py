@@ -23,6 +23,8 @@ class Columns(Settings):
     id_column: str | None = None
     texts: tuple[str, ...] = ()
     categories: dict[str, Categories] = {}
+    blank: dict[str, float] = {}
+    """The proportion of the training items that lack a value, for each feature where any do."""
 
     @classmethod
     def unnamed(cls, count: int) -> Self:
@@ -43,7 +45,8 @@ class Columns(Settings):
             raise InputError(
                 f"Each of the model's features needs a column of its own, unlike {listed(names)}."
             )
-        return self.model_copy(update={"names": names, "texts": tuple(texts[name] for name in self.texts)})
+        blank = {texts.get(name, name): rate for name, rate in self.blank.items()}
+        return self.model_copy(update={"names": names, "texts": tuple(texts.values()), "blank": blank})
 
     @property
     def worded(self) -> list[str]:

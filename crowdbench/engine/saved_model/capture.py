@@ -9,6 +9,7 @@ from crowdbench import __version__
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.engine.features.columns import Columns
+from crowdbench.engine.features.kinds import kind_of
 from crowdbench.engine.features.prepare import Prepared
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.plugins.registry import Method
@@ -49,6 +50,7 @@ def capture_model(
         method=method.name,
         method_class=method.cls.__name__ if method.reference != method.name else None,
         method_version=method.version,
+        encoder_revision=kind_of(facts["raw_shape"]).encoder_revision(facts["data"]),
         train=training.settings,
         seed=training.seed,
         items=crowd.num_items,

@@ -38,6 +38,8 @@ class Description(Settings):
     config: dict[str, Any]
     train: TrainSettings
     data: DataSettings
+    encoder_revision: str = ""
+    """Identifies the encoder's weights. It is empty without an encoder, and in formats 1 and 2."""
     preset: str
     changed: dict[str, Any]
     """The settings that differ from the preset."""
@@ -110,7 +112,8 @@ class TrainedModel:
             raw = fill_gaps(raw, self.scaling.mean)
         with own_randomness():
             prepared = self.scaling.apply(
-                about.kind.represent(raw, about.data, device), flat=len(about.input_shape) == 1
+                about.kind.represent(raw, about.data, device, revision=about.encoder_revision),
+                flat=len(about.input_shape) == 1,
             )
         probabilities = self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
         return tempered(probabilities, about.temperature)

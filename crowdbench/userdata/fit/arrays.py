@@ -6,25 +6,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.utils import check_array
 
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.engine.features.columns import Columns, fill_gaps
+from crowdbench.engine.features.columns import fill_gaps
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.userdata.fit.examples import Examples
-from crowdbench.userdata.fit.frames import as_numbers, as_texts, frame_columns, frame_features, only_text
-from crowdbench.userdata.item_files.columns import as_names
-from crowdbench.userdata.item_files.features import Features, known_means
+from crowdbench.userdata.item_files.columns import ColumnOverrides, all_columns
+from crowdbench.userdata.item_files.feature_table import FeatureTable
+from crowdbench.userdata.item_files.features import Features, known_means, read_features
 from crowdbench.userdata.item_files.leaks import LIKE_VOTES, answers_like_an_annotator
-from crowdbench.userdata.label_files.matrix import unpivot
+from crowdbench.userdata.item_files.text_lines import COLUMN
 from crowdbench.userdata.tables import limits, names
+from crowdbench.userdata.tables.options import as_list
 
 _ITEM = (*names.USUAL_ITEM, "id")
 
 
-def as_inputs(inputs: Any) -> NDArray[Any]:
-    """Float features, which may have gaps, or uint8 images."""
+def as_inputs(inputs: Any, text: str | None = None) -> FeatureTable | NDArray[np.uint8]:
+    """Images stay an array. A flat list of texts becomes a column, which is called `text` if that is given."""
     if getattr(inputs, "ndim", 2) > 2:
         images = np.ascontiguousarray(inputs)
         if images.ndim != 4 or images.dtype != np.uint8 or images.shape[1] not in (1, 3) or not images.size:
@@ -33,7 +35,29 @@ def as_inputs(inputs: Any) -> NDArray[Any]:
                 "or uint8 images, (items, 1 or 3, height, width)."
             )
         return images
-    return as_numbers(inputs)
+    if are_texts(inputs):
+        name = inputs.name if isinstance(getattr(inputs, "name", None), str) else COLUMN
+        inputs = pd.Series(list(inputs), dtype=object).to_frame(text or name)
+    elif not isinstance(inputs, pd.DataFrame):
+        try:
+            inputs = check_array(
+                inputs, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", input_name="X"
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from error
+    return FeatureTable.of_values("X", inputs)
+
+
+def are_texts(inputs: Any) -> bool:
+    """Whether it is a flat sequence of texts, in which None and NaN are empty ones."""
+    if not isinstance(inputs, list | tuple | np.ndarray | pd.Series) or getattr(inputs, "ndim", 1) != 1:
+        return False
+    given = pd.Series(list(inputs), dtype=object).dropna()
+    return len(given) > 0 and all(isinstance(text, str) for text in given)
+
+
+def item_ids(inputs: Any, count: int) -> Sequence[Any]:
+    return inputs.index.tolist() if isinstance(inputs, pd.DataFrame | pd.Series) else range(count)
 
 
 def _column(frame: pd.DataFrame, known: tuple[str, ...]) -> Any:
@@ -81,7 +105,8 @@ def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
             raise InputError("X and y have the same index in different orders. Pass y.loc[X.index].")
     matrix = matrix.reshape(count, -1)
     absent = pd.isna(matrix) | np.ma.getmaskarray(np.ma.asarray(labels)).reshape(count, -1)
-    return unpivot(matrix, ~absent)
+    rows, annotators = np.nonzero(~absent)
+    return pd.DataFrame({"row": rows, "annotator": annotators, "label": matrix[rows, annotators]})
 
 
 def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame:
@@ -117,16 +142,21 @@ def _classes(values: list[Any], missing: Any) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _features(inputs: Any, texts: Sequence[Any], categories: Sequence[Any]) -> Features | NDArray[Any]:
-    """Images stay an array."""
-    if isinstance(inputs, pd.DataFrame):
-        return frame_features(inputs, frame_columns(inputs, texts, categories))
-    if texts or categories:
+def _features(
+    inputs: Any, texts: Sequence[Any], categories: Sequence[Any]
+) -> tuple[Features | NDArray[Any], list[str]]:
+    """Images stay an array. The list has the columns that the user named."""
+    if not isinstance(inputs, pd.DataFrame) and (texts or categories):
         raise InputError("text_columns and category_columns name the columns of a DataFrame X.")
-    if (given := as_texts(inputs)) is not None:
-        return frame_features(given.to_frame(), only_text(given.name))
-    values = as_inputs(inputs)
-    return values if values.ndim > 2 else Features("X", (), values, Columns.unnamed(values.shape[1]))
+    if not isinstance(table := as_inputs(inputs), FeatureTable):
+        return table, []
+    if isinstance(inputs, pd.DataFrame):
+        own = dict(zip(inputs.columns, table.columns, strict=True))
+        texts, categories = ([own.get(name, name) for name in given] for given in (texts, categories))
+    overrides = ColumnOverrides(texts=table.columns if are_texts(inputs) else texts, categories=categories)
+    overrides = overrides.spelt_as_in(table.columns, "X")
+    columns = all_columns(table, overrides)
+    return read_features(table, {name: name for name in columns.names}, columns), overrides.wanted
 
 
 def _check_categories(
@@ -148,7 +178,7 @@ def from_arrays(
     text_columns: Sequence[Any] | None = None,
     category_columns: Sequence[Any] | None = None,
 ) -> Examples:
-    found = _features(inputs, as_names(text_columns), categories := as_names(category_columns))
+    found, named = _features(inputs, as_list(text_columns), as_list(category_columns))
     values = found.values if isinstance(found, Features) else found
     votes = as_votes(inputs, labels, len(values), missing)
     codes, given = pd.factorize(votes["label"])
@@ -163,16 +193,15 @@ def from_arrays(
     columns, class_names = None, tuple(map(str, classes))
     if isinstance(found, Features):
         if found.columns.width is None:
-            _check_categories(found, categories, annotations, class_names)
-        found = found.with_categories_of(np.arange(len(values)))
+            _check_categories(found, named, annotations, class_names)
+        found = found.learnt_from(np.arange(len(values)), annotations)
         found.report()
         columns, values = found.columns, found.raw()
         values = fill_gaps(values, known_means(values))
     dataset = Dataset(class_names=class_names, train_inputs=values, annotations=annotations)
-    ids = inputs.index.tolist() if isinstance(inputs, pd.DataFrame | pd.Series) else range(len(values))
     return Examples(
         read=lambda settings, unlabelled: dataset,
-        item_ids=ids,
+        item_ids=item_ids(inputs, len(values)),
         classes=classes,
         columns=columns,
         input_kind=dataset.kind.name,

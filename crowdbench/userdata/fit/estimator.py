@@ -28,14 +28,14 @@ from crowdbench.userdata.fit.corrected import corrected_labels
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.fitting import fit_model, set_up
 from crowdbench.userdata.fit.folds import predict_folds
-from crowdbench.userdata.fit.new_inputs import read_new_inputs
+from crowdbench.userdata.fit.new_inputs import InputRequest, read_new_inputs
 from crowdbench.userdata.fit.recipe import choose_recipe
 from crowdbench.userdata.fit.recoding import refuse_recoded
 from crowdbench.userdata.fit.scores import score_table
 from crowdbench.userdata.item_files.dataset import FileDataset
 from crowdbench.userdata.item_files.row_ids import RowIds
 from crowdbench.userdata.tables.cells import cell_text
-from crowdbench.userdata.tables.options import TableOptions
+from crowdbench.userdata.tables.options import TableOptions, as_list
 from crowdbench.userdata.tables.values import match_classes
 
 MODEL = "a model"
@@ -160,7 +160,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """(items, classes) for an array, a DataFrame (columns go by name), texts, or paths as for `--inputs`."""
-        return self._predict(X)[1]
+        return self._predict(X, InputRequest())[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(items,) the likeliest classes."""
@@ -176,14 +176,21 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         row_ids: RowIds | None = None,
         id_column: str | None = None,
         text_columns: Sequence[str] | None = None,
+        by_position: bool = False,
+        allow_blank: bool = False,
         **reading: Unpack[TableOptions],
     ) -> pd.DataFrame:
         """The columns `item`, `label` and `confidence`, and on request `p_CLASS` for each class.
 
-        `row_ids` and `id_column` are as for `FileDataset`. `text_columns` name the texts' columns, if they
-        are called otherwise than in training. `reading` takes `sheet`, `encoding`, `separator` and `header_row`.
+        Args:
+            row_ids, id_column: as for `FileDataset`.
+            text_columns: the texts' columns, if they are called otherwise than in training.
+            by_position: take the columns of a file without a header to be in the order of the training data's.
+            allow_blank: predict although a feature is absent, or blank for every item.
+            reading: `sheet`, `encoding`, `separator` and `header_row`.
         """
-        ids, predicted = self._predict(X, row_ids, id_column, text_columns, **reading)
+        how = InputRequest(row_ids, id_column, as_list(text_columns), by_position, allow_blank, reading)
+        ids, predicted = self._predict(X, how)
         table = self._table(ids, predicted)
         if not probabilities:
             return table
@@ -276,16 +283,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if columns.width is None:
                 self.feature_names_in_ = np.array(columns.names, dtype=object)
 
-    def _predict(
-        self,
-        X: Any,
-        row_ids: RowIds | None = None,
-        id_column: str | None = None,
-        text_columns: Sequence[str] | None = None,
-        **reading: Unpack[TableOptions],
-    ) -> tuple[Any, Floats]:
+    def _predict(self, X: Any, how: InputRequest) -> tuple[Any, Floats]:
         check_is_fitted(self)
-        ids, pieces = read_new_inputs(X, self._model.description, row_ids, id_column, reading, text_columns)
+        ids, pieces = read_new_inputs(X, self._model.description, how)
         return ids, np.concatenate([self._model.predict(raw, self._device()) for raw in pieces])[
             :, self._order
         ]

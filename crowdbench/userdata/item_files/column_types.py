@@ -1,15 +1,14 @@
-"""What a column that holds no numbers is good for: a text, a category, or neither."""
+"""What a column's name and words show it to be: an id, a text, a category, or none of them."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 import pandas as pd
 
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.values import Texts
 
-TEXT, CATEGORY = "text", "category"
+TEXT, CATEGORY, NUMBER = "text", "category", "number"
 CONSTANT = "the same for every item"
 
 _TEXT_NAMES = ("text", "texts", "fulltext", "sentence", "tweet", "tweettext", "review", "body", "content")
@@ -26,19 +25,22 @@ _WORD = re.compile(r"[^\W\d_]\S*(?:\s|$)")
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
-@lru_cache(2**16)
-def plain_name(column: str) -> str:
-    """The folded name without what a platform puts before the items' own fields."""
-    return names.bare(re.sub(r"(?i)^(data|fields)\.", "", column))
+def is_row_counter(column: str) -> bool:
+    """The names under which programs write their own numbering of the rows."""
+    return bool(re.fullmatch(r"unnamed[0-9]+|index|idx|row|rownumber|level0|", names.fold(column)))
+
+
+def is_id_name(column: str) -> bool:
+    return names.bare(column) in names.ITEM or bool(re.search(r"[\W_](?i:id)$|[a-z](Id|ID)$", column))
 
 
 def is_text_name(column: str) -> bool:
-    return plain_name(column) in _TEXT_NAMES
+    return names.bare(column) in _TEXT_NAMES
 
 
 def is_explanation(column: str) -> bool:
     """Whether the name says that the column gives the grounds for a label, and so gives the label away."""
-    return bool(re.search("(reason|reasoning|explanation|justification|rationale)s?$", plain_name(column)))
+    return bool(re.search("(reason|reasoning|explanation|justification|rationale)s?$", names.bare(column)))
 
 
 def is_sentence(cell: str) -> bool:

@@ -1,30 +1,42 @@
-"""Which columns of a file are features, and whether each is a number, a category or a text."""
+"""Which columns of a table are features, and whether each is a number, a category or a text."""
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
+
+import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.engine.features import text_encoder
 from crowdbench.engine.features.categories import Categories
 from crowdbench.engine.features.columns import Columns
-from crowdbench.userdata.item_files.column_types import CATEGORY, TEXT, is_explanation, plain_name
-from crowdbench.userdata.item_files.feature_file import Sheet, is_id_name, is_row_counter
+from crowdbench.userdata.item_files.column_types import (
+    CATEGORY,
+    CONSTANT,
+    NUMBER,
+    TEXT,
+    is_explanation,
+    is_id_name,
+    is_row_counter,
+)
+from crowdbench.userdata.item_files.feature_table import FeatureTable
 from crowdbench.userdata.tables import names
+from crowdbench.userdata.tables.addresses import holds_addresses, is_address
 
 log = logging.getLogger(__name__)
 
-NUMBER = "number"
+_USES = TEXT, CATEGORY, NUMBER
 _LABELS = (
     *(*names.LABEL, *names.GOLD, *names.TRUTH, *names.ANNOTATOR),
     *("target", "ytrue", "outcome", "majority", "majorityvote", "consensus", "finallabel", "split", "fold"),
 )
 _LIKE_LABELS, _LIKE_IDS = "called like labels or annotators", "called like ids"
 _VARYING = "different in the rows of one item, so they describe the annotator or the assignment"
-_NO_ENCODER = "texts, which need the encoder from pip install 'crowdbench[text]'"
+_NO_ENCODER = "texts, which need the encoder from pip install sentence-transformers"
+_ADDRESSES = "e-mail or IP addresses, which a saved model would give away"
 _ADVICE = {
     _LIKE_LABELS: " --keep-feature overrules this.",
     _LIKE_IDS: " --keep-feature overrules this.",
@@ -47,10 +59,10 @@ class ColumnOverrides:
     def wanted(self) -> list[str]:
         return [*self.keep, *self.texts, *self.categories]
 
-    def spelt_as_in(self, columns: Sequence[str]) -> Self:
+    def spelt_as_in(self, columns: Sequence[str], owner: str) -> Self:
         flags = "--ignore-feature", "--keep-feature", "--text-column", "--category-column"
         found = {
-            field: [find_column(name, columns, flag) for name in given]
+            field: [names.find_column(name, columns, flag, owner) for name in given]
             for flag, (field, given) in zip(flags, vars(self).items(), strict=True)
         }
         claims = [name for field in ("ignore", "texts", "categories") for name in set(found[field])]
@@ -61,115 +73,125 @@ class ColumnOverrides:
         return replace(self, **found)
 
 
-def as_names(given: Sequence[str] | None) -> list[str]:
-    """One name may come without a list."""
-    return [given] if isinstance(given, str | int) else [] if given is None else list(given)
-
-
-def alike(name: str, columns: Collection[str]) -> list[str]:
-    """The name itself; or else in another case; or else in another spacing, or with a platform's prefix."""
-    if name in columns:
-        return [name]
-    found = [column for column in columns if column.casefold() == name.casefold()]
-    return found or [column for column in columns if plain_name(column) == plain_name(name)]
-
-
-def find_column(name: str, columns: Sequence[str], flag: str) -> str:
-    if len(found := alike(name, columns)) != 1:
-        raise InputError(
-            f"The inputs have {'several columns like' if found else 'no column'} {name!r} ({flag}). "
-            f"Their columns are {listed(columns, 30)}."
-        )
-    return found[0]
-
-
-def choose_columns(sheet: Sheet, wishes: ColumnOverrides, labels: Collection[str] = ()) -> Columns:
+def choose_columns(table: FeatureTable, overrides: ColumnOverrides, labels: Collection[str] = ()) -> Columns:
     """All that can be used and is not called like an id or a label. `labels` has further names of the latter."""
-    uses = _uses(sheet, wishes, labels)
-    if TEXT in uses.values() and not text_encoder.is_installed() and {NUMBER, CATEGORY} & {*uses.values()}:
-        unasked = [column for column, use in uses.items() if use == TEXT and column not in wishes.wanted]
-        uses |= dict.fromkeys(unasked, _NO_ENCODER)
-    by_use: dict[str, list[str]] = {TEXT: [], CATEGORY: [], NUMBER: []}
+    uses = _uses(table, overrides)
+    # Beside `x`, `y` is a coordinate.
+    label_names = {*_LABELS, *map(names.fold, labels), *([] if "x" in map(names.fold, uses) else ["y"])}
     for column, use in uses.items():
-        by_use.setdefault(use, []).append(column)
-    texts, categories, numbers = (by_use.pop(use) for use in (TEXT, CATEGORY, NUMBER))
-    for reason, found in by_use.items():
+        if table.named and column not in overrides.wanted:
+            uses[column] = _objection(column, use, label_names) or use
+    if TEXT in uses.values() and not text_encoder.is_installed() and {NUMBER, CATEGORY} & {*uses.values()}:
+        unasked = [column for column, use in uses.items() if use == TEXT and column not in overrides.wanted]
+        uses |= dict.fromkeys(unasked, _NO_ENCODER)
+    for reason in dict.fromkeys(use for use in uses.values() if use not in _USES):
         advice = _ADVICE.get(reason, " --text-column or --category-column overrules this.")
-        log.warning(f"{sheet.name}: did not take {listed(found)} for features: {reason}.{advice}")
-    if not (chosen := {*texts, *categories, *numbers}):
+        found = listed(column for column, use in uses.items() if use == reason)
+        log.warning(f"{table.name}: did not take {found} for features: {reason}.{advice}")
+    if not (columns := _described(table, uses)).names:
         raise InputError(
-            f"{sheet.name} has no column that can be a feature: {listed(sheet.columns)}. "
+            f"{table.name} has no column that can be a feature: {listed(table.columns)}. "
             "If one holds the items' texts, name it with --text-column."
         )
+    return columns
+
+
+def all_columns(table: FeatureTable, overrides: ColumnOverrides) -> Columns:
+    """Every column is a feature, as scikit-learn has it, so one that cannot be is an error."""
+    uses = _uses(table, overrides)
+    for (column, use), kind in zip(uses.items(), table.frame.dtypes, strict=True):
+        if use == CONSTANT or (use not in (*_USES, _ADDRESSES) and isinstance(kind, pd.CategoricalDtype)):
+            uses[column] = CATEGORY
+        elif use not in _USES:
+            raise InputError(
+                f"The cells of {table.name}'s column {column!r} are {use}. Drop it, or name it in text_columns "
+                "or category_columns."
+            )
+    return _described(table, uses)
+
+
+def _described(table: FeatureTable, uses: Mapping[str, str]) -> Columns:
     return Columns(
-        names=tuple(column for column in uses if column in chosen),
-        width=None if sheet.named else sheet.shape[1],
-        texts=tuple(texts),
-        categories=dict.fromkeys(categories, Categories()),
+        names=tuple(column for column, use in uses.items() if use in _USES),
+        width=None if table.named else table.frame.shape[1],
+        id_column=table.id_column,
+        texts=tuple(column for column, use in uses.items() if use == TEXT),
+        categories={column: Categories() for column, use in uses.items() if use == CATEGORY},
     )
 
 
-def _uses(sheet: Sheet, wishes: ColumnOverrides, labels: Collection[str]) -> dict[str, str]:
-    """For each column `TEXT`, `CATEGORY`, `NUMBER`, or why it is none of them."""
-    columns = [column for column in sheet.columns if column not in wishes.ignore]
-    # Beside `x`, `y` is a coordinate.
-    label_names = {*_LABELS, *map(names.fold, labels), *([] if "x" in map(names.fold, columns) else ["y"])}
+def _uses(table: FeatureTable, overrides: ColumnOverrides) -> dict[str, str]:
+    """For each column `TEXT`, `CATEGORY`, `NUMBER`, or why its values make it none of them."""
     uses = {}
-    for column in columns:
-        named = TEXT if column in wishes.texts else CATEGORY if column in wishes.categories else None
-        use = named or (sheet.use_of_words(column) if sheet.is_text(column) else NUMBER)
-        if use in (TEXT, CATEGORY) and sheet.varies(column, may_conflict=use == TEXT):
+    for column in (column for column in table.columns if column not in overrides.ignore):
+        named = TEXT if column in overrides.texts else CATEGORY if column in overrides.categories else None
+        use = named or (table.use_of_words(column) if table.is_text(column) else NUMBER)
+        if use in (TEXT, CATEGORY) and table.varies(column, may_conflict=use == TEXT):
             use = _VARYING
-        if column not in wishes.wanted:
-            use = (sheet.named and _objection(column, use, label_names)) or use
-        elif use not in (TEXT, CATEGORY, NUMBER):
+        if column not in overrides.wanted:
+            use = _ADDRESSES if use != NUMBER and _has_addresses(table, column, use) else use
+        elif use not in _USES:
             advice = "" if use == _VARYING else " Name it with --text-column or --category-column instead."
-            raise InputError(f"{sheet.name}: the cells of {column!r} are {use}.{advice}")
+            raise InputError(f"{table.name}: the cells of {column!r} are {use}.{advice}")
         uses[column] = use
     return uses
+
+
+def _has_addresses(table: FeatureTable, column: str, use: str) -> bool:
+    """A model lists its categories, so there a single address is too many."""
+    values = table.cells(column).unique().tolist()
+    return any(map(is_address, values)) if use == CATEGORY else holds_addresses(values)
 
 
 def _objection(column: str, use: str, label_names: Collection[str]) -> str | None:
     """What speaks against a column's name. Sentences are no ids or labels, even under `text` or `response`."""
     name = names.bare(column.rsplit(" (", 1)[0])
+    if is_address(column):
+        return _LIKE_LABELS
     if use == TEXT:
         return "called like an explanation of the label" if is_explanation(column) else None
     if name in label_names and not name.isdecimal():
         return _LIKE_LABELS
     if is_id_name(column) or is_row_counter(column):
         return _LIKE_IDS
-    plain = plain_name(column)
-    if use == CATEGORY and (
-        plain in label_names or names.is_summary(column) or _ABOUT_ANNOTATORS.match(plain)
-    ):
+    if use == CATEGORY and (names.is_summary(column) or _ABOUT_ANNOTATORS.match(name)):
         return _LIKE_LABELS
     return None
 
 
-def matching_columns(sheet: Sheet, wanted: Columns) -> list[str]:
-    """The sheet's columns that stand for these features: by name, or by place where a side has no names."""
-    if sheet.named and wanted.width is None:
-        exact, features = set(sheet.columns), set(wanted.names)
-        free = [column for column in sheet.columns if column not in features]
-        found = {}
-        for name in wanted.names:
-            found[name] = [name] if name in exact else alike(name, free)
-            if name not in exact:
-                free = [column for column in free if column not in found[name]]
-        if lacking := [name for name, columns in found.items() if len(columns) != 1]:
-            raise InputError(f"{sheet.name} lacks {counted(len(lacking), 'feature')}: {listed(lacking)}.")
-        return [columns[0] for columns in found.values()]
-    if not sheet.named and sheet.shape[1] == wanted.width and sheet.id_column not in wanted.names:
-        return list(wanted.names)
-    words = [] if wanted.worded else [column for column in sheet.columns if sheet.is_text(column)]
-    if words:
-        log.warning(f"{sheet.name}: did not take {listed(words)} for features: they hold no numbers.")
-    columns = (
-        sheet.columns if wanted.worded else list(choose_columns(sheet, ColumnOverrides(ignore=words)).names)
-    )
-    if len(columns) != len(wanted.names):
+def match_columns(table: FeatureTable, wanted: Columns, *, by_position: bool = False) -> dict[str, str]:
+    """The table's column for each feature that it has. Unless `by_position`, named features need a header."""
+    if table.named and wanted.width is None:
+        exact = set(table.columns).intersection(wanted.names)
+        free = [column for column in table.columns if column not in exact]
+        found = {name: name for name in exact}
+        for name in (name for name in wanted.names if name not in exact):
+            if len(like := names.columns_like(name, free)) == 1:
+                found[name] = free.pop(free.index(like[0]))
+        return found
+    if not table.named and table.frame.shape[1] == wanted.width and table.id_column not in wanted.names:
+        return {name: name for name in wanted.names}
+    if wanted.width is None and len(wanted.names) > 1 and not by_position:
         raise InputError(
-            f"{sheet.name} has {counted(len(columns), 'feature')}, where {len(wanted.names):,} are needed."
+            f"{table.name} has no header, so nothing shows which of its columns is which feature. Add the names "
+            f"{listed(wanted.names)}. If the columns are in that order, predict takes --by-position instead."
         )
-    log.warning(f"{sheet.name}: matched the features by their order, for want of names on both sides.")
-    return columns
+    columns = table.columns
+    if table.file and not wanted.worded:
+        if words := [column for column in columns if table.is_text(column)]:
+            log.warning(f"{table.name}: did not take {listed(words)} for features: they hold no numbers.")
+        columns = list(choose_columns(table, ColumnOverrides(ignore=words)).names)
+    if len(columns) != len(wanted.names):
+        model = "the model" if table.file else "CrowdClassifier"  # scikit-learn's checks want these words.
+        raise InputError(
+            f"{table.name} has {len(columns)} features, but {model} is expecting {len(wanted.names)} features "
+            "as input."
+        )
+    if len(columns) > 1:
+        log.warning(f"{table.name}: matched the features by their order, for want of names on both sides.")
+    return dict(zip(wanted.names, columns, strict=True))
+
+
+def check_complete(table: FeatureTable, wanted: Columns, found: Collection[str], advice: str = "") -> None:
+    if lacking := [name for name in wanted.names if name not in found]:
+        raise InputError(f"{table.name} lacks {counted(len(lacking), 'feature')}: {listed(lacking)}.{advice}")

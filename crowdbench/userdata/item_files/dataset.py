@@ -16,12 +16,12 @@ from crowdbench.core.util.seeds import derive
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.features.dataset import Dataset, DatasetSource, Origin
 from crowdbench.engine.features.kinds import KindName
-from crowdbench.userdata.item_files.columns import ColumnOverrides, as_names
+from crowdbench.userdata.item_files.columns import ColumnOverrides
 from crowdbench.userdata.item_files.features import Features
 from crowdbench.userdata.item_files.images import Images
-from crowdbench.userdata.item_files.join import Joined, as_list, join
+from crowdbench.userdata.item_files.join import Joined, join
 from crowdbench.userdata.item_files.row_ids import RowIds
-from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
+from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 
 NAME = "own-data"
 TEST_SHARE = 0.25
@@ -47,6 +47,7 @@ class FileDataset(DatasetSource):
         keep_features: columns that are features although they look like ids or labels.
         text_columns: columns for the sentence encoder, where their values do not show it.
         category_columns: likewise, columns of categories, such as numeric codes.
+        allow_unmatched: go on although most annotated items have no inputs, or some ids nearly match.
         name: its folder among the results, and its key in a grid's `settings_for`.
     """
 
@@ -65,6 +66,7 @@ class FileDataset(DatasetSource):
         keep_features: Sequence[str] = (),
         text_columns: Sequence[str] = (),
         category_columns: Sequence[str] = (),
+        allow_unmatched: bool = False,
         name: str = NAME,
         **reading: Unpack[ReadOptions],
     ) -> None:
@@ -74,16 +76,16 @@ class FileDataset(DatasetSource):
             as_list(truth),
             row_ids=row_ids,
             id_column=id_column,
-            wishes=ColumnOverrides(
-                *map(as_names, (ignore_features, keep_features, text_columns, category_columns))
+            overrides=ColumnOverrides(
+                *map(as_list, (ignore_features, keep_features, text_columns, category_columns))
             ),
+            allow_unmatched=allow_unmatched,
             reading=reading,
         )
         self._test = _choose_test_items(joined)
         self._train = np.setdiff1d(joined.annotated, self._test)
         self.name = name
         self.title = (name == NAME and isinstance(annotations, str | Path) and Path(annotations).stem) or name
-        self.images = isinstance(joined.inputs, Images)
         self.has_test_set = len(self._test) > 0
         self.has_true_labels = bool((joined.truth[self._train] >= 0).all())
         self.note = _describe_test_set(joined, self._test)

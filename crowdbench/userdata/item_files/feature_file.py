@@ -1,10 +1,8 @@
-"""One file of features, a table or an array, with an id for each row."""
+"""Opens one file of features, a table or an array, and finds the id of each row."""
 
 import logging
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,9 @@ from numpy.typing import NDArray
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import read_array
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.item_files.column_types import TEXT, count_conflicts, is_sentence, use_of
-from crowdbench.userdata.item_files.numbers import looks_numeric, measured_columns, read_numbers, text_columns
+from crowdbench.userdata.item_files.column_types import TEXT, is_id_name, is_row_counter, is_sentence
+from crowdbench.userdata.item_files.feature_table import FeatureTable
+from crowdbench.userdata.item_files.numbers import looks_numeric
 from crowdbench.userdata.item_files.row_ids import read_ids
 from crowdbench.userdata.item_files.text_lines import text_lines
 from crowdbench.userdata.tables import names
@@ -24,87 +23,12 @@ from crowdbench.userdata.tables.cells import first_line
 from crowdbench.userdata.tables.options import Source
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.table import TextTable
-from crowdbench.userdata.tables.values import Texts, clean_ids, is_number_or_missing
+from crowdbench.userdata.tables.values import clean_ids, is_number_or_missing
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    name: str
-    content: TextTable | NDArray[Any]
-    ids: Sequence[str] | None
-    """None if the rows have nothing but their places."""
-    id_column: str | None = None
-    per_label: bool = False
-    """It is a file of labels, so an item has as many rows as it has labels."""
-
-    @property
-    def named(self) -> bool:
-        return isinstance(self.content, TextTable) and self.content.has_header
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.content.cells if isinstance(self.content, TextTable) else self.content).shape
-
-    @property
-    def columns(self) -> list[str]:
-        """All but the ids. Without a header they are called "1", "2" and so on."""
-        if isinstance(self.content, TextTable):
-            return [column for column in self.content.columns if column != self.id_column]
-        return [str(place + 1) for place in range(self.shape[1])]
-
-    def is_text(self, column: str) -> bool:
-        return column in self._text_columns
-
-    @cached_property
-    def _text_columns(self) -> set[str]:
-        return text_columns(self.content) if isinstance(self.content, TextTable) else set()
-
-    def use_of_words(self, column: str) -> str:
-        """As `use_of`, where an item that has several rows counts once."""
-        cells = self._cells(column)
-        pairs = pd.DataFrame({"id": self.ids or cells.index, "cell": cells.array})
-        return use_of(column, pairs.drop_duplicates()["cell"])
-
-    def varies(self, column: str, *, may_conflict: bool = False) -> bool:
-        """Whether the rows of one item differ here; with `may_conflict`, whether those of most items do."""
-        differing, several = count_conflicts(self.ids, self._cells(column)) if self.ids else (0, 0)
-        return differing > (several / 2 if may_conflict else 0)
-
-    def words(self, column: str) -> NDArray[Any]:
-        return self._cells(column).to_numpy(dtype=object)
-
-    def _cells(self, column: str) -> Texts:
-        if not isinstance(self.content, TextTable):
-            raise InputError(f"{self.name} is an array of numbers, and cannot hold texts or categories.")
-        return self.content.cells[column]
-
-    def numbers(self, columns: Sequence[str]) -> NDArray[Any]:
-        """(rows, columns) floats, NaN where missing."""
-        if isinstance(self.content, TextTable):
-            values = read_numbers(self.content, columns)
-        else:
-            values = self.content[:, [int(column) - 1 for column in columns]]
-        if len(infinite := np.argwhere(np.isinf(values))):
-            row, place = infinite[0]
-            where = f"{self.name}, row {row} (from 0)"
-            if isinstance(self.content, TextTable):
-                where = self.content.where(self.content.cells.index[row])
-            raise InputError(f"{where}: the value in column {columns[place]!r} is infinite.")
-        return values
-
-
-def is_row_counter(column: str) -> bool:
-    """The names under which programs write their own numbering of the rows."""
-    return bool(re.fullmatch(r"unnamed[0-9]+|index|idx|row|rownumber|level0|", names.fold(column)))
-
-
-def is_id_name(column: str) -> bool:
-    return names.bare(column) in names.ITEM or bool(re.search(r"[\W_](?i:id)$|[a-z](Id|ID)$", column))
-
-
-def open_sheet(
+def open_features(
     source: Source,
     row_ids: Path | None,
     id_column: str | None,
@@ -114,31 +38,33 @@ def open_sheet(
     usual_id: str | None = None,
     features: Collection[str] = (),
     text: str | None = None,
-) -> Sheet:
+) -> FeatureTable:
     """The keywords help to find the column of ids: its likely values and name, and what it is not.
 
     `text` names the one column that is wanted, if it is one of texts.
     """
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in (".npy", ".npz"):
-        array = _feature_matrix(Path(source).expanduser())
-        return Sheet(
-            str(source), array, read_ids(row_ids, len(array), source, how).tolist() if row_ids else None
-        )
-    lines = None if id_column else text_lines(source, how, text)
-    table = lines or _read_table(source, how, known_ids, text)
+        table = FeatureTable.of_values(str(source), _feature_matrix(Path(source).expanduser()))
+    elif not id_column and (lines := text_lines(source, how, text)):
+        table = FeatureTable.of_file(lines)
+    else:
+        table = FeatureTable.of_file(file := _read_table(source, how, known_ids, text))
+        if not row_ids:
+            filled = table if (kept := file.without_empty_rows()) is file else FeatureTable.of_file(kept)
+            if id_column is not None:
+                return _with_ids(filled, file.find(id_column, "--id-column"))
+            found = _find_ids(filled, set(known_ids), usual_id, features)
+            return table if found is None else _with_ids(filled, found)
     if row_ids:
-        return Sheet(table.name, table, read_ids(row_ids, len(table.cells), table.name, how).tolist())
-    if lines:
-        return Sheet(table.name, table, None)
-    filled = table.without_empty_rows()
-    if id_column is not None:
-        id_column = table.find(id_column, "--id-column")
-    elif (id_column := _find_ids(filled, set(known_ids), usual_id, features)) is None:
-        return Sheet(table.name, table, None)
-    ids = clean_ids(filled.cells[id_column], table.name)
+        return replace(table, ids=read_ids(row_ids, len(table.frame), table.name, how).tolist())
+    return table
+
+
+def _with_ids(table: FeatureTable, column: str) -> FeatureTable:
+    ids = clean_ids(table.cells(column), table.name)
     if (blank := ids == "").any():
-        raise InputError(f"{table.where(first_line(blank))}: the id in column {id_column!r} is blank.")
-    return Sheet(table.name, filled, ids.tolist(), id_column)
+        raise InputError(f"{table.where(first_line(blank))}: the id in column {column!r} is blank.")
+    return replace(table, ids=ids.tolist(), id_column=column)
 
 
 def _feature_matrix(path: Path) -> NDArray[Any]:
@@ -183,17 +109,18 @@ def _counts(cells: list[str], starts: tuple[int, ...] = (0, 1)) -> bool:
     return any(cells == [str(start + place) for place in range(len(cells))] for start in starts)
 
 
-def _find_ids(table: TextTable, known: set[str], usual: str | None, features: Collection[str]) -> str | None:
-    cells, features = table.cells, set(features)
-    free = [column for column in table.columns if column not in features or not table.has_header]
-    if usual in free and table.has_header:
+def _find_ids(
+    table: FeatureTable, known: set[str], usual: str | None, features: Collection[str]
+) -> str | None:
+    cells, features = table.frame, set(features)
+    free = [column for column in table.columns if column not in features or not table.named]
+    if usual in free and table.named:
         return usual
     by_name = sorted(filter(is_id_name, free), key=lambda column: names.bare(column) not in names.ITEM)
-    measured = measured_columns(table)
 
     def could_be_ids(column: str) -> bool:
         """Distinct, and no measurements."""
-        return column not in measured and table.is_unique(column)
+        return not table.has_fractions(column) and cells[column].is_unique
 
     def shared(column: str) -> int:
         values = cells[column].drop_duplicates()
@@ -212,13 +139,13 @@ def _find_ids(table: TextTable, known: set[str], usual: str | None, features: Co
         """Texts name their items only where the labels use them so, and a person with several rows never does."""
         if column not in possible or (names.bare(column) in names.ANNOTATOR and not cells[column].is_unique):
             return False
-        return not (column in text_columns(table) and use_of(column, cells[column]) == TEXT)
+        return not (table.is_text(column) and table.use_of_words(column) == TEXT)
 
     found = fitting or [*filter(spare_id, by_name)] or [*filter(is_row_counter, possible)]
     if not found and spare_id(table.columns[0]):
         first = cells[table.columns[0]]
         # Whole numbers that match no id may be a feature, unless the features are known.
-        spare = features and (table.has_header or len(table.columns) > len(features))
+        spare = features and (table.named or len(table.columns) > len(features))
         if spare or not first.map(is_number_or_missing).all():
             found = table.columns[:1]
     if found and found[0] not in by_name:

@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.annotations import Annotations, Ints
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.engine.features.categories import Categories
 from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.mixed import mix, unmix
-from crowdbench.userdata.item_files.feature_file import Sheet
+from crowdbench.userdata.item_files.feature_table import FeatureTable
 from crowdbench.userdata.tables.values import MISSING, label_key
 
 log = logging.getLogger(__name__)
 
-# The default encoder reads 384 tokens, which is about as much English.
-LONG_TEXT = 1500
+# The encoders read 256 to 384 tokens, which is at least about as much English.
+LONG_TEXT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +50,22 @@ class Features:
         words = {name: self.words[name] for name in columns.worded}
         return replace(self, values=values, columns=columns, words=words)
 
-    def with_categories_of(self, rows: Ints) -> Self:
-        """The features with the categories that are common among these rows. A notice says what is encoded."""
-        learnt = {name: Categories.learn(self.words[name][rows]) for name in self.columns.categories}
+    def blanks(self) -> pd.DataFrame:
+        """(items, columns) which values are missing."""
+        numbers = pd.DataFrame(np.isnan(self.values), columns=self.columns.numeric)
+        words = pd.DataFrame({name: cells == "" for name, cells in self.words.items()}, numbers.index)
+        return numbers.join(words)
+
+    def learnt_from(self, rows: Ints, votes: Annotations) -> Self:
+        """With the common categories and the blanks of these rows, which are the first items of `votes`."""
+        labels = votes.vote_counts().argmax(axis=1)[: len(rows)]
+        learnt = {name: Categories.learn(self.words[name][rows], labels) for name in self.columns.categories}
         if texts := self.columns.texts:
             log.info(f"{self.name}: took {listed(texts)} for the items' texts.")
         if learnt:
             log.info(f"{self.name}: took {listed(learnt, 10)} for categories.")
-        return replace(self, columns=self.columns.model_copy(update={"categories": learnt}))
+        blank = {name: round(rate, 4) for name, rate in self.blanks().iloc[rows].mean().items() if rate}
+        return replace(self, columns=self.columns.model_copy(update={"categories": learnt, "blank": blank}))
 
     def raw(self) -> NDArray[Any]:
         """As a data set or a model takes them, but with gaps. The categories' indicators follow the numbers."""
@@ -94,7 +102,7 @@ class Features:
             )
         for name, known in self.columns.categories.items():
             common = set(known.values)
-            if rare := Counter(key for key in self.words[name] if key not in common):
+            if rare := Counter(key for key in self.words.get(name, ()) if key not in common):
                 log.warning(
                     f"{self.name}: in {name!r}, {counted(rare.total(), 'value')} too seldom seen in training "
                     f"counted as {'one category' if known.pooled else 'unknown'}: {listed(sorted(rare))}."
@@ -108,40 +116,51 @@ class Features:
             if long := int((lengths > LONG_TEXT).sum()):
                 log.warning(
                     f"{self.name}: {name!r} has {counted(long, 'text')} of over {LONG_TEXT:,} characters. The "
-                    "encoder reads a text only up to its limit, which for the default one is about there."
+                    "encoder reads a text only up to its limit, which for the default one is a little more."
                 )
 
 
-def as_words(name: str, cells: NDArray[Any], columns: Columns) -> NDArray[Any]:
-    """A column's cells as `Features.words` holds them."""
-    if name in columns.categories:
-        return category_keys(cells)
-    # The same text, however it was saved.
+def read_features(table: FeatureTable, found: Mapping[str, str], columns: Columns) -> Features:
+    """Every row. `found` has the table's column for each feature, and a feature without one is blank."""
+    present = [name for name in columns.numeric if name in found]
+    values = table.numbers([found[name] for name in present])
+    if len(present) < len(columns.numeric):
+        values = pd.DataFrame(values, columns=present).reindex(columns=columns.numeric).to_numpy()
+    words = {}
+    for name in columns.worded:
+        if name in found:
+            cells = table.cells(found[name]).to_numpy(object)
+            words[name] = _category_keys(cells) if name in columns.categories else _same_texts(cells)
+        elif name in columns.texts:
+            words[name] = np.full(len(values), "", object)
+    return Features(table.name, tuple(map(str, table.ids or range(len(values)))), values, columns, words)
+
+
+def _same_texts(cells: NDArray[Any]) -> NDArray[Any]:
+    """The same text, however it was saved."""
     alike = (text.replace("\r\n", "\n").replace("\u00a0", " ") for text in cells)
     return np.array([unicodedata.normalize("NFC", text) for text in alike], object)
 
 
-def stack(sheets: Sequence[Sheet], chosen: Sequence[Sequence[str]], columns: Columns) -> Features:
-    """These columns of each sheet, a row per id. Rows without ids are numbered from 0."""
-    name = ", ".join(sheet.name for sheet in sheets)
-    if len(sheets) > 1 and (nameless := [sheet.name for sheet in sheets if sheet.ids is None]):
+def stack(tables: Sequence[FeatureTable], found: Sequence[Mapping[str, str]], columns: Columns) -> Features:
+    """The features of several files, a row per id. Rows without ids are numbered from 0."""
+    name = ", ".join(table.name for table in tables)
+    if len(tables) > 1 and (nameless := [table.name for table in tables if table.ids is None]):
         raise InputError(
             f"{nameless[0]} has no ids, which each of several inputs needs. "
             "Name its column with --id-column, or give --row-ids FILE=IDS."
         )
-    ids = [str(item) for sheet in sheets for item in sheet.ids or range(sheet.shape[0])]
-    pairs = [
-        (sheet, dict(zip(columns.names, own, strict=True))) for sheet, own in zip(sheets, chosen, strict=True)
-    ]
-    values = np.concatenate([sheet.numbers([own[one] for one in columns.numeric]) for sheet, own in pairs])
+    parts = [read_features(table, own, columns) for table, own in zip(tables, found, strict=True)]
+    ids = [item for part in parts for item in part.ids]
+    values = np.concatenate([part.values for part in parts])
     words = {
-        one: as_words(one, np.concatenate([sheet.words(own[one]) for sheet, own in pairs]), columns)
-        for one in columns.worded
+        column: np.concatenate([part.words.get(column, np.full(len(part.ids), "", object)) for part in parts])
+        for column in columns.worded
+        if any(column in part.words for part in parts)
     }
     features = Features(name, tuple(ids), values, columns, words)
 
-    empty = np.logical_and.reduce([np.isnan(values).all(axis=1), *(cells == "" for cells in words.values())])
-    if empty.any():
+    if (empty := features.blanks().all(axis=1).to_numpy()).any():
         if empty.all():
             raise InputError(f"{name} holds no values in {listed(columns.names)}.")
         features = features.select(np.flatnonzero(~empty))
@@ -150,7 +169,7 @@ def stack(sheets: Sequence[Sheet], chosen: Sequence[Sequence[str]], columns: Col
             what = "a text" if columns.texts == columns.names else "any feature"
             log.warning(f"{name}: left out {counted(len(lost), 'item')} without {what}: {listed(lost)}.")
     single = _one_row_each(features)
-    if (repeats := len(features.ids) - len(single.ids)) and not sheets[0].per_label:
+    if (repeats := len(features.ids) - len(single.ids)) and not tables[0].per_label:
         log.warning(f"{name}: left out {counted(repeats, 'repeated row')}.")
     return single
 
@@ -203,7 +222,7 @@ def known_means(raw: NDArray[Any]) -> NDArray[np.float64]:
     return means
 
 
-def category_keys(cells: NDArray[Any]) -> NDArray[Any]:
+def _category_keys(cells: NDArray[Any]) -> NDArray[Any]:
     """One spelling for each value, as for labels: `Red` is `red`, and `2.0` is `2`."""
     codes, spellings = pd.factorize(cells)
     return np.array(["" if key in MISSING else key for key in map(label_key, spellings)], object)[codes]

@@ -8,7 +8,7 @@ from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
 from crowdbench.userdata.item_files.column_types import TEXT, count_conflicts, is_explanation, is_text_name
 from crowdbench.userdata.item_files.columns import ColumnOverrides
-from crowdbench.userdata.item_files.feature_file import Sheet
+from crowdbench.userdata.item_files.feature_table import FeatureTable
 from crowdbench.userdata.label_files.item_data import ItemData
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.values import clean_ids
@@ -21,57 +21,57 @@ _SHOWN = re.compile(r"(?i)input[.:]|data\.|fields\.")
 _OWN = re.compile(r"_|.*(_gold|_gold_reason|\.(responses|suggestion)(\..*)?)$")
 
 
-def exported_sheet(
-    data: ItemData, wishes: ColumnOverrides, *, whole: bool
-) -> tuple[Sheet, ColumnOverrides] | None:
-    """The columns that describe the items, with the wishes that say which are texts.
+def exported_table(
+    data: ItemData, overrides: ColumnOverrides, *, whole: bool
+) -> tuple[FeatureTable, ColumnOverrides] | None:
+    """The columns that describe the items, with the overrides that say which are texts.
 
     Beside the texts these are only the columns that the user names: an export's others are often worked out
     from the votes, as `agreement` is, and new items will not have them. `whole` takes the others too, and gives
     None if there is no text.
     """
-    table = data.table
-    sheet = Sheet(table.name, table, clean_ids(data.items, table.name).tolist(), per_label=True)
-    wishes = wishes.spelt_as_in(sheet.columns)
-    shown = [column for column in sheet.columns if _SHOWN.match(column)]
+    file = data.table
+    table = replace(FeatureTable.of_file(file, clean_ids(data.items, file.name).tolist()), per_label=True)
+    overrides = overrides.spelt_as_in(table.columns, file.name)
+    shown = [column for column in table.columns if _SHOWN.match(column)]
     free = [
         column
-        for column in shown or sheet.columns
-        if column not in (*wishes.ignore, *wishes.wanted) and not _OWN.match(column)
+        for column in shown or table.columns
+        if column not in (*overrides.ignore, *overrides.wanted) and not _OWN.match(column)
     ]
-    prose = [column for column in free if sheet.is_text(column) and sheet.use_of_words(column) == TEXT]
-    prose = [column for column in prose if not sheet.varies(column, may_conflict=True)]
-    texts = list(wishes.texts) or _surely_texts(data, [one for one in prose if one not in data.ignored])
+    prose = [column for column in free if table.is_text(column) and table.use_of_words(column) == TEXT]
+    prose = [column for column in prose if not table.varies(column, may_conflict=True)]
+    texts = list(overrides.texts) or _surely_texts(data, [one for one in prose if one not in data.ignored])
     if whole and not texts:
         return None
-    if not texts and not wishes.wanted:
+    if not texts and not overrides.wanted:
         found = f"The items' texts may be in {listed(prose)}" if prose else "Found no column of texts"
         raise InputError(
-            f"Your own data needs --inputs, or texts in {table.name}. {found}; name one with --text-column. "
-            f"Its other columns are {listed(sheet.columns, 30)}."
+            f"Your own data needs --inputs, or texts in {file.name}. {found}; name one with --text-column. "
+            f"Its other columns are {listed(table.columns, 30)}."
         )
     if others := [column for column in prose if column not in texts]:
-        log.warning(f"{table.name}: did not take {listed(others)} for texts. --text-column names each one.")
+        log.warning(f"{file.name}: did not take {listed(others)} for texts. --text-column names each one.")
     rest = [
         column
         for column in free
-        if column not in (*prose, data.item_column) and table.cells[column].nunique() > 1
-        if not sheet.varies(column)
+        if column not in (*prose, data.item_column) and file.cells[column].nunique() > 1
+        if not table.varies(column)
     ]
     taken = [column for column in rest if whole and not _may_follow_from_votes(column)]
     if taken:
         log.warning(
-            f"{table.name}: also looked for features in {listed(taken, 30)}. Leave out any that was worked out "
+            f"{file.name}: also looked for features in {listed(taken, 30)}. Leave out any that was worked out "
             "from the labels with --ignore-feature."
         )
     if left := [column for column in rest if column not in taken]:
         log.info(
-            f"{table.name}: did not take {listed(left)} for features. --keep-feature adds one that was known "
+            f"{file.name}: did not take {listed(left)} for features. --keep-feature adds one that was known "
             "before the labels were."
         )
-    kept = {*texts, *wishes.wanted, *taken}
-    table = replace(table, cells=table.cells[[column for column in table.columns if column in kept]])
-    return replace(sheet, content=table), replace(wishes, texts=texts, ignore=())
+    kept = {*texts, *overrides.wanted, *taken}
+    frame = file.cells[[column for column in file.columns if column in kept]]
+    return replace(table, frame=frame), replace(overrides, texts=texts, ignore=())
 
 
 def _may_follow_from_votes(column: str) -> bool:

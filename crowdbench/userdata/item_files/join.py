@@ -21,16 +21,23 @@ from crowdbench.engine.features.columns import fill_gaps
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.images import read_images
 from crowdbench.engine.features.kinds import kind_of
-from crowdbench.userdata.item_files.columns import ColumnOverrides, as_names, choose_columns, matching_columns
-from crowdbench.userdata.item_files.feature_file import Sheet, open_sheet
+from crowdbench.userdata.item_files.columns import (
+    ColumnOverrides,
+    check_complete,
+    choose_columns,
+    match_columns,
+)
+from crowdbench.userdata.item_files.feature_file import open_features
+from crowdbench.userdata.item_files.feature_table import FeatureTable
 from crowdbench.userdata.item_files.features import Features, known_means, stack
-from crowdbench.userdata.item_files.from_label_file import exported_sheet
+from crowdbench.userdata.item_files.from_label_file import exported_table
+from crowdbench.userdata.item_files.id_checks import check_matches, check_row_numbers
 from crowdbench.userdata.item_files.images import Images, find_images, is_image_source
 from crowdbench.userdata.item_files.leaks import find_leaks
 from crowdbench.userdata.item_files.row_ids import RowIds, id_files, name_items, read_true_labels
 from crowdbench.userdata.label_files.reader import read_with_item_data
 from crowdbench.userdata.label_files.truth import join_truth
-from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
+from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.values import Texts
 
@@ -95,19 +102,12 @@ def _without_copies(items: NDArray[Any], others: Sequence[NDArray[Any]]) -> NDAr
     return items[[kind.fingerprint(items[row : row + 1]) not in seen for row in range(len(items))]]
 
 
-def as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
-    if isinstance(sources, str | os.PathLike | pd.DataFrame):
-        return [sources]
-    listing = [] if sources is None else list(sources)
-    if not all(isinstance(source, str | Path | pd.DataFrame) for source in listing):
-        raise InputError(f"Expected paths or DataFrames, not {type(sources).__name__}.")
-    return listing
-
-
 def images_in(sources: Sequence[Source], id_lists: Sequence[Path | None]) -> Images | None:
     """None if the sources are files of features."""
     if not sources:
         raise InputError("Give the items' features, texts or images with --inputs.")
+    if others := [source for source in sources if not isinstance(source, str | os.PathLike | pd.DataFrame)]:
+        raise InputError(f"Expected paths or DataFrames, not {type(others[0]).__name__}.")
     paths = [Path(source).expanduser() for source in sources if not isinstance(source, pd.DataFrame)]
     folders = [path for path in paths if is_image_source(path)]
     if not folders:
@@ -128,14 +128,15 @@ def join(
     *,
     row_ids: RowIds | None,
     id_column: str | None,
-    wishes: ColumnOverrides,
+    overrides: ColumnOverrides,
+    allow_unmatched: bool,
     reading: ReadOptions,
 ) -> Joined:
     """Without `inputs`, or with the file of labels as the only one, the texts in that file are the inputs."""
     own_ids, *id_lists = id_files(row_ids, [annotations, *inputs, *truths])
     how = SideFileReader.of("inputs", reading)
     inside = not inputs or (not how.own and not own_ids and _are_the_same(annotations, inputs))
-    crowd, item_data = read_with_item_data(annotations, reading, wishes.wanted if inside else ())
+    crowd, item_data = read_with_item_data(annotations, reading, overrides.wanted if inside else ())
     if own_ids:
         crowd = name_items(crowd, own_ids, annotations, how)
     known = [
@@ -143,33 +144,39 @@ def join(
     ]
     ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
 
-    roles = [reading.get("annotator"), reading.get("label"), reading.get("gold")]
-    labels = [
-        *crowd.annotator_ids,
-        *map(str, filter(None, [*roles, *as_names(reading.get("exclude_annotators"))])),
-    ]
+    roles = (
+        reading.get("annotator"),
+        reading.get("label"),
+        reading.get("gold"),
+        reading.get("exclude_annotators"),
+    )
+    labels = [*crowd.annotator_ids, *(str(name) for role in roles for name in as_list(role))]
+    usual_id = next(iter(as_list(reading.get("item"))), None)
     found: Features | Images
-    if inside and (exported := exported_sheet(data := item_data(), wishes, whole=bool(inputs))):
+    if inside and (exported := exported_table(data := item_data(), overrides, whole=bool(inputs))):
         if id_column or own_ids:
             raise InputError("Texts in the file of labels go by its own ids, which --item-column names.")
-        sheet, wishes = exported
-        found = _read_features([sheet], wishes, labels, data.item_column)
+        table, overrides = exported
+        found = _read_features([table], overrides, labels, data.item_column)
     elif images := images_in(inputs, id_lists[: len(inputs)]):
-        if id_column or wishes.wanted or wishes.ignore:
+        if id_column or overrides.wanted or overrides.ignore:
             raise InputError("--id-column and the flags that name features do not apply to images.")
         found = images
     else:
-        sheets = [
-            open_sheet(source, names, id_column, how, known_ids=ids, usual_id=reading.get("item"))
+        tables = [
+            open_features(source, names, id_column, how, known_ids=ids, usual_id=usual_id)
             for source, names in zip(inputs, id_lists, strict=False)
         ]
-        sheets = [_with_ids_as_texts(sheet, wishes) for sheet in sheets]
-        wishes = wishes.spelt_as_in([*dict.fromkeys(column for sheet in sheets for column in sheet.columns)])
-        found = _read_features(sheets, wishes, labels, sheets[0].id_column)
-        if sheets[0].ids is None:
-            _check_row_numbers(sheets[0].name, sheets[0].shape[0], ids)
+        tables = [_with_ids_as_texts(table, overrides) for table in tables]
+        overrides = overrides.spelt_as_in(
+            [*dict.fromkeys(column for table in tables for column in table.columns)], tables[0].name
+        )
+        found = _read_features(tables, overrides, labels, tables[0].id_column)
+        if tables[0].ids is None:
+            check_row_numbers(tables[0].name, len(tables[0].frame), ids)
     row_of = dict(zip(ids, found.locate(ids).tolist(), strict=True))
-    return _assemble(crowd, known, found, row_of, wishes.wanted)
+    check_matches(crowd, found, row_of, allow_unmatched=allow_unmatched)
+    return _assemble(crowd, known, found, row_of, overrides.wanted, trusted=bool(reading.get("trust_truth")))
 
 
 def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
@@ -180,48 +187,25 @@ def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
     return ours == theirs
 
 
-def _with_ids_as_texts(sheet: Sheet, wishes: ColumnOverrides) -> Sheet:
+def _with_ids_as_texts(table: FeatureTable, overrides: ColumnOverrides) -> FeatureTable:
     """Where the labels name each item by its text, the ids are the feature if asked for, or if there is no other."""
-    return replace(sheet, id_column=None) if sheet.id_column in wishes.texts or not sheet.columns else sheet
+    return (
+        replace(table, id_column=None) if table.id_column in overrides.texts or not table.columns else table
+    )
 
 
 def _read_features(
-    sheets: Sequence[Sheet], wishes: ColumnOverrides, labels: Sequence[str], id_column: str | None
+    tables: Sequence[FeatureTable], overrides: ColumnOverrides, labels: Sequence[str], id_column: str | None
 ) -> Features:
     """The first file says which columns are the features."""
-    first, *others = sheets
-    columns = choose_columns(first, wishes, labels).model_copy(update={"id_column": id_column})
-    chosen = [columns.names, *(matching_columns(sheet, columns) for sheet in others)]
-    for sheet, own in zip(others, chosen[1:], strict=True):
-        if extra := sorted(set(sheet.columns) - {*first.columns, *own, *wishes.ignore}):
-            log.warning(f"{sheet.name}: left out {listed(extra)}, which {first.name} lacks.")
-    return stack(sheets, chosen, columns)
-
-
-def _check_row_numbers(name: str, rows: int, ids: Sequence[str]) -> None:
-    """Both ends must be named: ids that count from 1, or another file's rows, would otherwise fit too."""
-    if not {"0", str(rows - 1)} <= set(ids) <= set(map(str, range(rows))):
-        raise InputError(
-            f"{name} has {counted(rows, 'row')} and no ids, and the {counted(len(ids), 'item')} "
-            f"({listed(ids, 3)}) are not numbered as its rows are, from 0 to {rows - 1}. "
-            f"List the rows' ids in a file, one per line, and pass --row-ids {Path(name).name}=FILE. "
-            "If a table has a column of ids, name it with --id-column."
-        )
-    log.info(f"{name} has no ids: item 0 is its first row, item 1 its second, and so on.")
-
-
-def _check_offset(item_ids: Sequence[str], inputs: Features | Images) -> None:
-    """Where one side counts from 0 and the other from 1, all but one id match, and every match is wrong."""
-    count = len(item_ids)
-    for start, ours, theirs in ((0, 0, count), (1, count, 0)):
-        if list(item_ids) == [str(start + place) for place in range(count)]:
-            lacking, spare = inputs.locate([str(ours), str(theirs)])
-            if lacking < 0 <= spare:
-                raise InputError(
-                    f"The annotations count their items from {start}, and {inputs.name} seems to count from "
-                    f"{1 - start}: it has item {theirs} and no item {ours}. Number both alike; "
-                    "--row-ids FILE=IDS names the rows of a matrix."
-                )
+    first, *others = tables
+    columns = choose_columns(first, overrides, labels).model_copy(update={"id_column": id_column})
+    found = [{name: name for name in columns.names}, *(match_columns(table, columns) for table in others)]
+    for table, own in zip(others, found[1:], strict=True):
+        check_complete(table, columns, own)
+        if extra := sorted(set(table.columns) - {*first.columns, *own.values(), *overrides.ignore}):
+            log.warning(f"{table.name}: left out {listed(extra)}, which {first.name} lacks.")
+    return stack(tables, found, columns)
 
 
 def _assemble(
@@ -230,26 +214,12 @@ def _assemble(
     inputs: Features | Images,
     row_of: dict[str, int],
     keep: Sequence[str],
+    *,
+    trusted: bool,
 ) -> Joined:
     rows = np.array([row_of[item] for item in crowd.item_ids])
     voted = crowd.annotations.labels_per_item() > 0
-    if (rows[voted] < 0).all():
-        hint = " To name a matrix's rows, pass --row-ids FILE=IDS." if crowd.item_ids[0] == "0" else ""
-        raise InputError(
-            f"None of the annotated items ({listed(crowd.item_ids, 3)}) is among the ids in {inputs.name} "
-            f"({listed(inputs.ids, 3)}).{hint}"
-        )
-    _check_offset(crowd.item_ids, inputs)
-    if lost := [crowd.item_ids[item] for item in np.flatnonzero(voted & (rows < 0))]:
-        log.warning(
-            f"Left out {len(lost):,} of {counted(voted.sum(), 'annotated item')}, which {inputs.name} lacks: "
-            f"{listed(lost)}."
-        )
-    if (again := pd.Series(rows).duplicated(keep=False).to_numpy() & (rows >= 0)).any():
-        twins = [item for item in crowd.item_ids if row_of[item] == rows[again][0]]
-        raise InputError(f"The annotations have the ids {listed(twins)} for one image. Spell them alike.")
-
-    crowd, truth = join_truth(crowd, known, inputs.name, inputs.ids, row_of)
+    crowd, truth = join_truth(crowd, known, inputs.name, inputs.ids, row_of, trusted=trusted)
     as_read = crowd
     trained = np.flatnonzero(voted & (rows >= 0))
     rows = rows[trained]
@@ -272,6 +242,6 @@ def _assemble(
             log.warning(
                 f"{inputs.name}: did not take {columns} for features: {why}. --keep-feature overrules this."
             )
-        inputs = inputs.without(leaks).with_categories_of(rows)
+        inputs = inputs.without(leaks).learnt_from(rows, annotations)
         inputs.select(used).report()
     return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)), as_read)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from crowdbench.core.crowds.annotations import Annotations, Ints
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.userdata.item_files.features import Features
+from crowdbench.userdata.label_files.chance import agreement_and_chance
 from crowdbench.userdata.tables.values import match_classes
 
 # With fewer items, an honest feature would too often pass these tests by chance.
@@ -78,9 +79,8 @@ def answers_like_an_annotator(
     given, answers = votes.labels[answers >= 0], answers[answers >= 0]
     if len(given) < FEWEST_ITEMS:
         return False
-    chance = (np.bincount(given, minlength=votes.num_classes) / len(given))[answers].mean()
+    agreement, chance = agreement_and_chance(given, answers)
     beyond_chance = chance + max(0.3, 3 / np.sqrt(len(given))) * (1 - chance)
-    agreement = (given == answers).mean()
     return bool(chance < 1 and agreement >= beyond_chance and agreement >= _mutual_agreement(votes))
 
 

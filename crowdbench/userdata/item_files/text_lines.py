@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.userdata.item_files.column_types import is_sentence, is_text_name, plain_name
+from crowdbench.userdata.item_files.column_types import is_sentence, is_text_name
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.cells import TEXT
 from crowdbench.userdata.tables.limits import check_cells
@@ -34,7 +34,7 @@ def text_lines(source: Source, how: SideFileReader, wanted: str | None) -> TextT
 
 
 def _is_heading(cell: str, wanted: str | None) -> bool:
-    return is_text_name(cell) or plain_name(cell) == plain_name(wanted or COLUMN)
+    return is_text_name(cell) or names.bare(cell) == names.bare(wanted or COLUMN)
 
 
 def _is_table(lines: list[str], wanted: str | None) -> bool:

@@ -247,7 +247,7 @@ def test_every_form_of_the_same_labels_gives_the_same_model():
         (FRAME[1:], long_table(), "X lacks 'i00'"),
         (FRAME, pd.concat([long_table()] * 2), "several labels"),
         (FRAME, pd.DataFrame(Y, index=FRAME.index[::-1]), "different orders"),
-        (FRAME.assign(a=["?", *range(len(FRAME) - 1)]), Y, "could not convert"),
+        (FRAME.assign(a=["?", *range(len(FRAME) - 1)]), Y, "row 0.*is not a number"),
         (np.zeros((90, 8, 8, 3), dtype=np.uint8), Y, "uint8 images"),
     ],
 )
@@ -274,20 +274,34 @@ def test_new_inputs_are_matched_by_name_and_gaps_filled(fitted, tmp_path):
     expected = fitted.predict_proba(X)
     assert np.array_equal(fitted.predict_proba(FRAME.iloc[:, ::-1].assign(other=1)), expected)
     assert np.allclose(fitted.predict_proba(X[:1]), expected[:1], atol=1e-6)
-    filled = fitted.predict_proba(FRAME.assign(b=FRAME["b"].mean()))
-    assert np.allclose(fitted.predict_proba(FRAME.assign(b=np.nan)), filled, atol=1e-6)
+    filled = fitted.predict_table(FRAME.assign(b=FRAME["b"].mean()))
+    pd.testing.assert_frame_equal(fitted.predict_table(FRAME.assign(b=np.nan), allow_blank=True), filled)
+    assert fitted.predict(FRAME[:1].assign(b=np.nan)) == filled["label"][0]
     np.save(tmp_path / "x.npy", X)
-    assert np.array_equal(fitted.predict_proba(tmp_path / "x.npy"), expected)
+    FRAME.to_csv(tmp_path / "bare.csv", header=False)
+    for name in ("x.npy", "bare.csv"):
+        with pytest.raises(InputError, match="--by-position"):
+            fitted.predict(tmp_path / name)
+        assert fitted.predict_table(tmp_path / name, by_position=True)["confidence"].tolist() == [
+            *expected.max(1)
+        ]
+    FRAME.assign(b=np.nan).to_csv(tmp_path / "blank.csv")
     FRAME.drop(columns="c").assign(other=1).to_csv(tmp_path / "x.csv")
     (tmp_path / "a.png").touch()
     for inputs, message in (
         (FRAME.drop(columns="c"), "lacks 1 feature: 'c'"),
         (tmp_path / "x.csv", "lacks 1 feature: 'c'"),
+        (tmp_path / "blank.csv", "'b'.*--allow-blank"),
         (X[:, :3], "expecting 4"),
         (tmp_path, "trained on features"),
     ):
         with pytest.raises(InputError, match=message):
             fitted.predict(inputs)
+
+
+def test_a_feature_that_was_mostly_blank_in_training_may_be_blank():
+    sparse = FRAME.assign(b=FRAME["b"].where(np.arange(90) % 30 == 0))
+    assert len(quick().fit(sparse, Y).predict(sparse[1:30])) == 29
 
 
 def test_a_tuned_grid_sets_what_the_arguments_do_not(tmp_path):

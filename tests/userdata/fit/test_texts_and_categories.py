@@ -104,13 +104,55 @@ def test_an_unseen_category_stands_between_the_known_ones():
     assert north < unseen < south
 
 
-def test_a_column_of_categories_may_be_missing(caplog):
-    frame = pd.DataFrame({"shop": SHOP, "price": np.arange(60.0)})
+def test_only_a_column_of_categories_that_tells_nothing_may_be_absent():
+    frame = pd.DataFrame({"shop": SHOP, "day": ["mon", "mon", "tue", "tue"] * 15, "price": np.arange(60.0)})
     model = quick().fit(frame, Y)
-    unknown = model.predict_proba(frame.assign(shop="east"))
-    for given in (frame[["price"]], frame[["price"]].to_numpy()):
-        assert np.array_equal(model.predict_proba(given), unknown)
-    assert "lacks the categories 'shop'" in caplog.text
+    assert np.array_equal(
+        model.predict_proba(frame.drop(columns="day")), model.predict_proba(frame.assign(day="?"))
+    )
+    for given in (frame.drop(columns="shop"), frame.assign(shop=None)):
+        with pytest.raises(InputError, match=r"'shop'.*--allow-blank"):
+            model.predict(given)
+    unknown = model.predict_table(frame.assign(shop="east"))
+    assert model.predict_table(frame.drop(columns="shop"), allow_blank=True).equals(unknown)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["ann@example.org", "bo@example.org"],
+        ["10.100.200.123", "10.100.200.124"],
+        ["a", "b", "c", "d@example.org"],
+    ],
+)
+def test_addresses_reach_a_model_only_on_request(values, tmp_path):
+    frame = pd.DataFrame(
+        {"price": np.arange(60.0) / 7, "sender": np.resize(values, 60)}, pd.Index(IDS, name="id")
+    )
+    crowd = votes().assign(annotator=lambda rows: rows["annotator"] + "@example.com")
+
+    def saved(model):
+        model.save(tmp_path / "model")
+        content = (tmp_path / "model").read_bytes()
+        assert b"example.com" not in content
+        return content
+
+    assert values[-1].encode() not in saved(
+        quick().fit(FileDataset(crowd, frame.assign(**{"di@example.com": 1.5})))
+    )
+    assert values[-1].encode() in saved(quick().fit(FileDataset(crowd, frame, category_columns="sender")))
+    with pytest.raises(InputError, match=r"'sender'.*addresses.*category_columns"):
+        quick().fit(frame, Y)
+
+
+def test_a_model_refuses_other_weights_of_its_encoder(tmp_path):
+    (folder := tmp_path / "encoder").mkdir()
+    (folder / "model.safetensors").write_text("first")
+    quick().set_params(settings={"data.encoder": str(folder)}).fit(TEXTS, Y).save(tmp_path / "model")
+    assert len(CrowdClassifier.load(tmp_path / "model").predict(NEW)) == 2
+    (folder / "model.safetensors").write_text("retrained")
+    with pytest.raises(InputError, match="encoder"):
+        CrowdClassifier.load(tmp_path / "model").predict(NEW)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,16 @@ import pandas as pd
 import pytest
 
 from crowdbench.core.util.errors import InputError
-from crowdbench.userdata.item_files.feature_file import open_sheet
-from crowdbench.userdata.item_files.numbers import read_numbers
+from crowdbench.userdata.item_files.feature_file import open_features
+from crowdbench.userdata.item_files.feature_table import FeatureTable
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.table import read_table
 
 FILES = Path(__file__).with_name("files")
+
+
+def read_numbers(table, columns):
+    return FeatureTable.of_file(table).numbers(columns)
 
 
 def numbers(tmp_path, cells, separator):
@@ -93,17 +97,17 @@ def test_text_in_a_workbook_is_doubted_too(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "value"), [("−1.5", -1.5), ("1\u00a0560", 1560), (".5", 0.5), ("2E3", 2000)]
+    ("cell", "value"), [("−1.5", -1.5), ("1\u00a0560", 1560), (".5", 0.5), ("+5.", 5), ("2E3", 2000)]
 )
 def test_an_unusual_number_does_not_turn_the_first_row_into_a_header(tmp_path, cell, value):
     (tmp_path / "f.csv").write_text(f"x,{cell},4\ny,2,5\nz,3,6\n", encoding="utf-8")
-    sheet = open_sheet(tmp_path / "f.csv", None, None, SideFileReader("inputs", {}))
+    sheet = open_features(tmp_path / "f.csv", None, None, SideFileReader("inputs", {}))
     assert sheet.ids == ["x", "y", "z"] and sheet.numbers(["2"])[0, 0] == value
 
 
 def test_a_mistake_in_the_first_row_is_named_and_no_header(tmp_path):
     (tmp_path / "f.csv").write_text("x,about 1,4\ny,2,5\nz,3,6\n")
-    sheet = open_sheet(tmp_path / "f.csv", None, None, SideFileReader("inputs", {}), known_ids=["x", "y"])
+    sheet = open_features(tmp_path / "f.csv", None, None, SideFileReader("inputs", {}), known_ids=["x", "y"])
     with pytest.raises(InputError, match="line 1: 'about 1'"):
         sheet.numbers(sheet.columns)
 

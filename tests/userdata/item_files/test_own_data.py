@@ -69,7 +69,7 @@ def test_rows_are_joined_by_id_and_truth_without_votes_is_the_test_set():
         votes(), [shuffled[:50], shuffled[50:].iloc[:, ::-1].reset_index(drop=True)], truth()
     )
     data = load(source)
-    assert (source.has_test_set, source.has_true_labels, source.images) == (True, True, False)
+    assert (source.has_test_set, source.has_true_labels, source.input_kind) == (True, True, "features")
     assert np.array_equal(data.train_inputs, VALUES[:90]) and np.array_equal(data.test_inputs, VALUES[90:])
     assert np.array_equal(data.train_labels, TRUTH[:90]) and np.array_equal(data.test_labels, TRUTH[90:])
     assert np.array_equal(data.annotations.labels, ANSWERS[:90].ravel())
@@ -188,6 +188,20 @@ def test_ids_without_a_match_are_reported(caplog):
     assert all(repr(item) in caplog.text for item in ("i004", "i119", "ghost"))
     with pytest.raises(InputError, match="None of the annotated items"):
         FileDataset(votes(), features(np.char.upper(IDS)))
+
+
+@pytest.mark.parametrize(
+    ("ids", "cause"),
+    [
+        ([*IDS[:80], *np.char.upper(IDS[80:])], "'I080' where the labels have 'i080'"),
+        ([*IDS[:80], *(f"i{item}.jpg" for item in range(80, 120))], "'i80.jpg' where"),
+        ([*IDS[:24], *(f"x{item}" for item in range(96))], "lacks 66 of the 90"),
+    ],
+)
+def test_items_are_not_lost_to_another_spelling_or_in_bulk(ids, cause):
+    with pytest.raises(InputError, match=f"{cause}.*--allow-unmatched"):
+        FileDataset(votes(), features(ids))
+    assert len(load(FileDataset(votes(), features(ids), allow_unmatched=True)).train_inputs) in (24, 80)
 
 
 def test_a_saved_index_is_not_mistaken_for_numeric_ids(tmp_path):
@@ -313,7 +327,11 @@ def test_images_match_names_stems_paths_and_urls(tmp_path):
     ids = ["a.png", "b", "cats\\1", "dogs/1.png", "https://example.org/up/e%20f.png?size=2", "owls/1.png"]
     source = FileDataset(crowd_of(ids), folder)
     images = load(source).train_inputs
-    assert source.images and images.shape == (5, 3, 10, 10) and images[:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4]
+    assert (
+        source.input_kind == "images"
+        and images.shape == (5, 3, 10, 10)
+        and images[:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4]
+    )
     assert load(source, image_size=8).train_inputs.shape[2:] == (8, 8)
 
     moved = shutil.copytree(folder, tmp_path / "moved")
@@ -418,7 +436,7 @@ def test_without_truth_runs_are_cross_validated_and_called_agreement(cli, files)
         ("run --annotations labels.csv --inputs features.csv --row-ids x", "FILE=IDS"),
         ("fit", "--annotations"),
         ("fit --annotations labels.csv --inputs features.csv --corrected labels.csv", "would overwrite"),
-        ("fit --annotations labels.csv --inputs features.csv --out truth.csv", "not a crowdbench model"),
+        ("fit --annotations labels.csv --inputs features.csv --out truth.csv", "--force"),
         ("fit --annotations labels.csv --inputs features.csv --method paper", "one method"),
         ("predict labels.csv --inputs new.csv", "not a crowdbench model"),
         ("predict model --inputs new.csv --out new.csv", "would overwrite"),

@@ -146,7 +146,7 @@ def test_conflicting_empty_and_long_texts(caplog):
     export.loc[6:8, "text"] = long = "word " * 400 + "end"
     expected = {item: text for item, text in (BY_ID | {"m02": long}).items() if item != "m01"}
     assert item_texts(FileDataset(export)) == expected
-    for notice in ("commonest text for 1 item", "1 item without a text: 'm01'", "1 text of over 1,500"):
+    for notice in ("commonest text for 1 item", "1 item without a text: 'm01'", "1 text of over 1,000"):
         assert notice in caplog.text
     beside_numbers = FileDataset(votes(), table(text=["", *TEXTS[1:]], price=PRICES))
     assert item_texts(beside_numbers)["m00"] == "" and "1 empty text" in caplog.text
@@ -209,7 +209,7 @@ def test_without_the_encoder_a_table_of_numbers_still_serves(monkeypatch, caplog
     monkeypatch.setattr(text_encoder, "is_installed", lambda: False)
     mixed = table(text=TEXTS, price=PRICES)
     assert FileDataset(votes(), mixed).identity() == FileDataset(votes(), table(price=PRICES)).identity()
-    assert "crowdbench[text]" in caplog.text
+    assert "pip install sentence-transformers" in caplog.text
     assert FileDataset(votes(), mixed, text_columns="text").input_kind == "texts"
 
 
