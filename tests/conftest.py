@@ -49,7 +49,7 @@ def no_downloads(request, monkeypatch):
     if request.path.name != "test_download.py":
         monkeypatch.setattr(
             "crowdbench.benchmark.datasets.download._download",
-            lambda remote: pytest.fail("tried to download"),
+            lambda *_: pytest.fail("tried to download"),
         )
 
 
