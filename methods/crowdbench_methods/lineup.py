@@ -5,7 +5,9 @@ from crowdbench_methods import citations
 PAPER = ("major-vote", "crowd-layer", "doctor-net", "max-mig", "conal", "union-net", "ccc")
 """The methods that the CCC paper compares, in its order."""
 BASELINE = "major-vote"
-"""What costs, gains and Elo are measured from, and what `fit` trains unless told otherwise."""
+"""What costs, gains and Elo are measured from."""
+DEFAULT = "major-vote"
+"""What `fit` trains unless told otherwise."""
 FOCUS = "ccc"
 """Whose margin a table shows unless told otherwise."""
 SHORT_LIST = ("ccc", "coin-net", "geo-crowd-net-f")

@@ -9,3 +9,4 @@ BASELINE: str = _declared.BASELINE
 FOCUS: str = _declared.FOCUS
 SHORT_LIST: tuple[str, ...] = _declared.SHORT_LIST
 METHOD_CITATIONS: dict[str, str] = _declared.CITATIONS
+DEFAULT_METHOD: str = _declared.DEFAULT
