@@ -27,6 +27,7 @@ from .engine.features.dataset import Dataset as Dataset
 from .engine.features.dataset import DatasetSource as DatasetSource
 from .engine.training.annotator_table import AnnotatorTable as AnnotatorTable
 from .engine.training.backbones import Backbone as Backbone
+from .engine.training.batch_matrices import BatchMatrices as BatchMatrices
 from .engine.training.batches import Batch as Batch
 from .engine.training.config import Added as Added
 from .engine.training.config import MethodConfig as MethodConfig

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding_bag
 
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
@@ -29,10 +29,13 @@ class AggNet(LossMethod):
             return
         task, crowd = self.task, self.task.annotations
         confusions = crowd.confusions(self.targets.cpu().numpy())
-        evidence = task.tensor(np.log(confusions[crowd.annotators, :, crowd.labels] + self.config.smoothing))
-        self.targets = (
-            task.evaluate(self.model).index_add(0, task.tensor(crowd.items), evidence).softmax(dim=1)
+        columns = task.tensor(np.log(confusions + self.config.smoothing)).mT.flatten(0, 1)
+        # Each item's sum over its labels, without a row for every annotation.
+        given, counts = crowd.annotators * task.num_classes + crowd.labels, crowd.labels_per_item()
+        evidence = embedding_bag(
+            task.tensor(given), columns, task.tensor(counts.cumsum() - counts), mode="sum"
         )
+        self.targets = (task.evaluate(self.model) + evidence).softmax(dim=1)
 
     def loss(self, batch: Batch) -> Tensor:
         return cross_entropy(self.model(batch.inputs), self.targets[batch.items])

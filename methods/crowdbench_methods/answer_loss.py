@@ -1,61 +1,56 @@
-"""CCC's loss and its derivatives, written out: on a small network autograd takes longer than the network.
-
-Annotations run along the last axis of every tensor here, because sums over a short last axis are slow.
-"""
+"""CCC's loss and its derivatives, written out: on a small network autograd takes longer than the network."""
 
 from torch import Tensor
 
-from crowdbench import Batch
+from crowdbench import Batch, BatchMatrices
+from crowdbench_methods.confusion import row_softmax
 
 EPSILON = 1e-5
 """Added to an answer's probability before its logarithm, as in the authors' program."""
 
 
 def _through_softmax(probabilities: Tensor, gradient: Tensor) -> Tensor:
-    """A gradient in (classes, n) probabilities, as a gradient in their logits. The Jacobian is symmetric."""
-    return probabilities * (gradient - (probabilities * gradient).sum(dim=0))
+    """A gradient in (n, classes) probabilities, as a gradient in their logits. The Jacobian is symmetric."""
+    weighted = probabilities * gradient
+    return weighted.addcmul_(probabilities, weighted.sum(dim=1, keepdim=True), value=-1)
 
 
 class AnswerLoss:
-    """The mean of -log(softmax(p M)[label] + ε), with p = softmax(logits) and one matrix M per annotation."""
+    """The mean of -log(softmax(p M)[label] + ε), with p = softmax(logits) and M the annotator's matrix."""
 
-    def __init__(self, logits: Tensor, matrices: Tensor, batch: Batch) -> None:
-        """(batch, classes) logits, and (annotations, true, given) matrices."""
-        self.rows, self.size = batch.rows, len(logits)
-        self.matrices = matrices.detach().permute(1, 2, 0).contiguous()
-        self.classes = logits.detach().softmax(dim=1).index_select(0, batch.rows).T.contiguous()
-        self.answers = (self.classes[:, None] * self.matrices).sum(dim=0).softmax(dim=0)
-        likelihoods = self.answers.gather(0, batch.labels[None])
+    def __init__(self, logits: Tensor, matrices: BatchMatrices, batch: Batch) -> None:
+        # Detached, and laid side by side in memory, so that the products below need not copy them.
+        self.matrices = matrices.map(lambda held: held.detach().transpose(0, 1).contiguous().transpose(0, 1))
+        self.classes = logits.detach().softmax(dim=1)
+        self.answers = row_softmax(self.matrices.multiply(self.classes))
+        likelihoods = self.answers.gather(1, batch.labels[:, None])
         self.padded = likelihoods + EPSILON
         self.weights = likelihoods / (len(batch.labels) * self.padded)
-        self.misses = self.answers.scatter(0, batch.labels[None], likelihoods - 1)
+        self.misses = self.answers.scatter(1, batch.labels[:, None], likelihoods - 1)
         self.errors = self.weights * self.misses
-        """(given, annotations) the gradient in p M."""
+        """(annotations, given) the gradient in p M."""
 
     def value(self) -> Tensor:
         return -self.padded.log().mean()
 
     def logit_gradient(self) -> Tensor:
         """(batch, classes)"""
-        per_annotation = _through_softmax(self.classes, (self.matrices * self.errors).sum(dim=1))
-        return (
-            per_annotation.new_zeros(len(per_annotation), self.size)
-            .index_add_(1, self.rows, per_annotation)
-            .T
-        )
+        return _through_softmax(self.classes, self.matrices.vector_gradient(self.errors))
 
     def matrix_gradient(self) -> Tensor:
-        """(annotations, true, given)"""
-        return (self.classes[:, None] * self.errors).permute(2, 0, 1)
+        """(held, true, given)"""
+        return self.matrices.matrix_gradient(self.classes, self.errors)
 
     def mixed_gradient(self, direction: Tensor) -> Tensor:
-        """(annotations, true, given) the gradient in the matrices of `(direction * logit_gradient()).sum()`.
+        """(held, true, given) the gradient in the matrices of `(direction * logit_gradient()).sum()`.
 
         That is how `matrix_gradient()` changes as the logits move in this (batch, classes) direction.
         """
-        class_change = _through_softmax(self.classes, direction.index_select(0, self.rows).T)
-        product_change = (class_change[:, None] * self.matrices).sum(dim=0)
-        error_change = self.weights * _through_softmax(self.answers, product_change)
+        class_change = _through_softmax(self.classes, direction)
+        product_change = self.matrices.multiply(class_change)
+        error_change = _through_softmax(self.answers, product_change).mul_(self.weights)
         # The weights change too, through ε.
-        error_change -= self.errors * (product_change * self.misses).sum(dim=0) * (EPSILON / self.padded)
-        return (class_change[:, None] * self.errors + self.classes[:, None] * error_change).permute(2, 0, 1)
+        loss_change = (product_change * self.misses).sum(dim=1, keepdim=True)
+        error_change.addcmul_(self.errors, loss_change / self.padded, value=-EPSILON)
+        outer = self.matrices.matrix_gradient
+        return outer(class_change, self.errors) + outer(self.classes, error_change)

@@ -12,11 +12,12 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from crowdbench import Added, Batch, CrowdMethod, MethodConfig, Search, Task
+from crowdbench import Added, Batch, BatchMatrices, CrowdMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 from crowdbench_methods.answer_loss import AnswerLoss
 from crowdbench_methods.class_shares import Prior, relative_shares
 from crowdbench_methods.confusion import mean_diagonal
+from crowdbench_methods.starts import SCALE, layer_diagonal
 
 SMOOTHING = 1e-2
 """Added to the confusions against the votes before their logarithm."""
@@ -50,30 +51,32 @@ class Learner(nn.Module):
     def regroup(self, count: int, task: Task) -> None:
         """Group the annotators by K-Means on their confusions."""
         points = self.confusions.weight.detach().flatten(1).cpu().numpy().astype(np.float64)
-        self.num_groups = min(count, len(np.unique(points, axis=0)))
-        means = KMeans(self.num_groups, n_init=1, random_state=int(task.rng.integers(2**31)))
-        self.groups = task.tensor(means.fit_predict(points).astype(np.int64))
+        seed, distinct = int(task.rng.integers(2**31)), dict[bytes, int]()
+        groups = np.array([distinct.setdefault(point.tobytes(), len(distinct)) for point in points])
+        self.num_groups = min(count, len(distinct))
+        if count < len(distinct):
+            groups = KMeans(count, n_init=1, random_state=seed).fit_predict(points)
+        self.groups = task.tensor(groups.astype(np.int64))
 
-    def step(self, logits: Tensor, matrices: Tensor, batch: Batch) -> Tensor:
-        """Descend the loss of (batch, classes) logits through one (true, given) matrix per annotation."""
+    def step(self, logits: Tensor, matrices: BatchMatrices, batch: Batch) -> Tensor:
+        """Descend the loss of (batch, classes) logits through these (true, given) matrices."""
         loss = AnswerLoss(logits, matrices, batch)
         self.optimizer.zero_grad()
-        torch.autograd.backward([logits, matrices], [loss.logit_gradient(), loss.matrix_gradient()])
+        torch.autograd.backward([logits, matrices.held], [loss.logit_gradient(), loss.matrix_gradient()])
         self.optimizer.step()
         return loss.value()
 
     def warm_up(self, batch: Batch) -> Tensor:
-        return self.step(self.model(batch.inputs), self.confusions(batch.annotators), batch)
+        return self.step(self.model(batch.inputs), self.confusions.matrices(batch), batch)
 
     def corrected_step(self, batch: Batch, meta_inputs: Tensor, meta_labels: Tensor, rate: float) -> Tensor:
         # This one forward pass serves the virtual step and the real one.
         features = self.model.body(batch.inputs)
         logits = self.model.head(features)
         correction, _ = self.correction(features, logits, batch, meta_inputs, meta_labels, rate)
-        matrices = self.confusions(batch.annotators) + correction.index_select(
-            0, self.groups[batch.annotators]
-        )
-        return self.step(logits, matrices, batch)
+        matrices = self.confusions.matrices(batch)
+        correction = correction.index_select(0, self.groups[matrices.annotators])
+        return self.step(logits, matrices.map(correction.add), batch)
 
     @torch.no_grad()
     def correction(
@@ -87,7 +90,8 @@ class Learner(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The (groups, true, given) change of confusions that most lowers the meta loss, and that loss."""
         lr, head, confusions = self.optimizer.lr, self.model.head, self.confusions.weight
-        loss = AnswerLoss(logits, confusions.index_select(0, batch.annotators), batch)
+        matrices = self.confusions.matrices(batch)
+        loss = AnswerLoss(logits, matrices, batch)
         logit_gradient = loss.logit_gradient()
 
         # The virtual step: plain SGD, in which only the head's part counts as depending on the matrices.
@@ -97,12 +101,12 @@ class Learner(nn.Module):
         meta_logits = head(meta_features) + pull @ logit_gradient
         meta_targets = torch.zeros_like(meta_logits).scatter_(1, meta_labels[:, None], 1)
         meta_errors = meta_logits.softmax(dim=1) - meta_targets
-        per_annotation = loss.mixed_gradient(pull.T @ meta_errors)
+        per_matrix = loss.mixed_gradient(pull.T @ meta_errors)
 
-        # A group's correction is added to each of its annotations' matrices, so its gradient is their sum.
+        # A group's correction is added to each of its annotators' matrices, so its gradient is their sum.
         direction = confusions.new_zeros(self.num_groups, *confusions.shape[1:])
-        direction.index_add_(0, self.groups[batch.annotators], per_annotation)
-        largest = confusions.index_add(0, batch.annotators, loss.matrix_gradient(), alpha=-lr).max()
+        direction.index_add_(0, self.groups[matrices.annotators], per_matrix)
+        largest = confusions.index_add(0, matrices.annotators, loss.matrix_gradient(), alpha=-lr).max()
         direction /= direction.abs().max().clamp_min(torch.finfo(direction.dtype).tiny)
         return -rate * largest * direction, cross_entropy(meta_logits, meta_labels)
 
@@ -137,6 +141,7 @@ class CCC(CrowdMethod):
     """
 
     version = 1
+    many_class_revision = 1
     citation = citations.CCC
     search_space = {
         "train.annotator_lr": Search.log(1e-4, 1e-1),
@@ -173,20 +178,18 @@ class CCC(CrowdMethod):
         start: Annotated[Literal["identity", "votes"], Added(was="identity")] = Field(
             "identity", description="the confusions start there, or from the confusions against the votes"
         )
-        scale: Annotated[float, Added(was=1.0)] = Field(
-            1.0,
-            gt=0,
-            description="the starting entry of an annotator who is always right; raise it for many classes",
-        )
+        scale: Annotated[float, Added(was=1.0)] = Field(1.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
-        crowd = task.annotations
+        crowd, identity = task.annotations, torch.eye(task.num_classes, device=task.device)
+        diagonal = layer_diagonal(config.scale, task.num_classes)
         if config.start == "identity":
-            start = config.scale * torch.eye(task.num_classes).expand(task.num_annotators, -1, -1)
+            start = (diagonal * identity).expand(task.num_annotators, -1, -1)
         else:
             # The softmax ignores the constant. Without it the largest entry is near 0, and so is the correction.
             start = task.tensor(np.log(crowd.confusions() + SMOOTHING)) + config.scale
+            start += (diagonal - config.scale) * identity
         self.first = Learner(task, start, step_body=self.step_body)
         self.second = Learner(task, start, step_body=self.step_body)
         self.warm_up = round(task.epochs / 6) if config.warm_up is None else config.warm_up

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from crowdbench import Batch, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume
+from crowdbench_methods.confusion import ConfusionMethod, clamped_log, log_volume
+from crowdbench_methods.starts import SCALE
 
 
 class COINNet(ConfusionMethod):
@@ -25,21 +26,24 @@ class COINNet(ConfusionMethod):
         volume: float = Field(0.01, ge=0, description="weight of the predictions' log-determinant")
         sparsity: float = Field(0.01, ge=0, description="weight of the penalty on outliers")
         # From the identity itself, the volume term sorts the items into arbitrary classes before the labels can.
-        scale: float = Field(3.0, gt=0, description="the confusions' logits start at this times the identity")
+        scale: float = Field(3.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
-        super().__init__(task, config, start=config.scale * torch.eye(task.num_classes))
+        super().__init__(task, config, config.scale)
         # One row per observed (item, annotator) pair; the source keeps one for every pair.
         self.outliers = task.new_annotator_table(torch.zeros(len(task.annotations), task.num_classes))
+        # Adam moves every outlier by about its learning rate, which would swamp the probabilities of many classes.
+        self.outlier_unit = min(10 / task.num_classes, 1) ** 2
 
     def loss(self, batch: Batch) -> Tensor:
         probabilities = self.predict(batch.inputs)
         outliers = self.outliers(batch.indices)
-        outliers = outliers - outliers.mean(dim=1, keepdim=True)
-        answers = (self.answers(probabilities, batch) + outliers).clamp(1e-10, 1)
+        outliers = self.outlier_unit * (outliers - outliers.mean(dim=1, keepdim=True))
+        answers = (self.confusions(batch).multiply(probabilities) + outliers).clamp(1e-10, 1)
+        likelihoods = answers.gather(1, batch.labels[:, None])[:, 0] / answers.sum(dim=1)
         squares = outliers.new_zeros(len(batch.items)).index_add(0, batch.rows, outliers.square().sum(dim=1))
         loss: Tensor = (
-            log_loss(answers / answers.sum(dim=1, keepdim=True), batch)
+            -clamped_log(likelihoods).mean()
             - self.config.volume * log_volume(probabilities)
             + self.config.sparsity * (squares + 1e-10).pow(0.2).mean()
         )

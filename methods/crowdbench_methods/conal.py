@@ -10,12 +10,14 @@ from torch.nn.functional import cross_entropy, normalize
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 from crowdbench_methods.confusion import average_over_items
+from crowdbench_methods.starts import SCALE, layer_diagonal
 
 
 class CoNAL(LossMethod):
     """Each answer mixes a confusion common to all with the annotator's own, by a learnt gate."""
 
     version = 1
+    many_class_revision = 1
     citation = citations.CONAL
     search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "separation": Search.log(1e-6, 1e-3)}
 
@@ -24,11 +26,11 @@ class CoNAL(LossMethod):
             1e-5, ge=0, description="reward for own confusions that differ from the common"
         )
         embedding_size: int = Field(20, gt=0)
-        scale: float = Field(2.0, gt=0, description="of the starting identity")
+        scale: float = Field(2.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
-        start = config.scale * torch.eye(task.num_classes)
+        start = layer_diagonal(config.scale, task.num_classes) * torch.eye(task.num_classes)
         self.common = nn.Parameter(start)
         self.own = task.new_annotator_table(start.expand(task.num_annotators, -1, -1))
         self.embed_item = nn.Sequential(
@@ -44,9 +46,10 @@ class CoNAL(LossMethod):
         return (items * normalize(self.embed_annotator(batch.annotators))).sum(dim=1).sigmoid()
 
     def loss(self, batch: Batch) -> Tensor:
-        probabilities = self.model(batch.inputs).softmax(dim=1).index_select(0, batch.rows)
-        own = self.own.transform(probabilities, batch.annotators)
-        logits = torch.lerp(own, probabilities @ self.common, self.gate(batch)[:, None])
+        probabilities = self.model(batch.inputs).softmax(dim=1)
+        own = self.own.matrices(batch).multiply(probabilities)
+        common = (probabilities @ self.common).index_select(0, batch.rows)
+        logits = torch.lerp(own, common, self.gate(batch)[:, None])
         # All start equal, where this norm's gradient is 0; a square root of squares would give NaN.
         distances = torch.linalg.vector_norm(self.own.stepped(batch.annotators) - self.common, dim=(1, 2))
         reward: Tensor = self.config.separation * distances.sum()

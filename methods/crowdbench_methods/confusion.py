@@ -1,26 +1,32 @@
 """What the methods that model annotators by confusion matrices share."""
 
-import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import batch_norm
+from torch import Tensor
 
-from crowdbench import Batch, LossMethod, MethodConfig, Task
+from crowdbench import Batch, BatchMatrices, LossMethod, MethodConfig, Task
+from crowdbench_methods.starts import confusion_diagonal
 
 
 class ConfusionMethod(LossMethod):
     """An answer's distribution is the class probabilities times the row softmax of the annotator's logits."""
 
-    def __init__(self, task: Task, config: MethodConfig, start: Tensor) -> None:
+    many_class_revision = 1
+
+    def __init__(self, task: Task, config: MethodConfig, scale: float, offset: float = 0.0) -> None:
         super().__init__(task, config)
+        start = confusion_diagonal(scale, task.num_classes) * torch.eye(task.num_classes) + offset
         self.confusion_logits = task.new_annotator_table(start.expand(task.num_annotators, -1, -1))
 
-    def answers(self, probabilities: Tensor, batch: Batch) -> Tensor:
-        """(batch, classes) class probabilities to (annotations, classes) probabilities of each answer."""
-        confusions = row_softmax(self.confusion_logits(batch.annotators))
-        return torch.bmm(probabilities.index_select(0, batch.rows)[:, None], confusions)[:, 0]
+    def confusions(self, batch: Batch) -> BatchMatrices:
+        return self.confusion_logits.matrices(batch).map(row_softmax)
+
+    def answer_loss(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        """The mean of -log (p A)[label], for (batch, classes) probabilities p."""
+        columns = self.confusions(batch).columns()
+        return -clamped_log((probabilities.index_select(0, batch.rows) * columns).sum(dim=1)).mean()
 
     def annotator_confusions(self) -> Tensor:
         return self.confusion_logits.weight.softmax(dim=2)
@@ -29,29 +35,16 @@ class ConfusionMethod(LossMethod):
         return mean_diagonal(self.annotator_confusions())
 
 
-class AnnotationNorm(nn.BatchNorm1d):
-    """Batch normalisation over annotations. A lone one has no variance, and takes the running statistics."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        learn = self.training and len(values) > 1
-        return batch_norm(values, self.running_mean, self.running_var, self.weight, self.bias, learn)
-
-
 def row_softmax(logits: Tensor) -> Tensor:
-    """(n, true, given) logits to confusions. On a CPU, a softmax over a short last axis is ten times slower."""
-    return logits.movedim(2, 0).softmax(dim=0).movedim(0, 2).contiguous()
+    """A softmax over the last axis. On a CPU, torch's is several times slower if that axis is under 16 long."""
+    if logits.shape[-1] >= 16:
+        return logits.softmax(dim=-1)
+    return logits.movedim(-1, 0).softmax(dim=0).movedim(0, -1).contiguous()
 
 
 def mean_diagonal(confusions: Tensor) -> Tensor:
     """(annotators, true, given) confusions to each annotator's accuracy on equally common classes."""
     return confusions.diagonal(dim1=1, dim2=2).mean(dim=1)
-
-
-def confusion_layer(width: int, classes: int, accuracy: float) -> nn.Linear:
-    """A layer that gives the flattened logits of a confusion matrix, whose bias alone has this accuracy."""
-    layer = nn.Linear(width, classes * classes)
-    layer.bias.data = math.log(accuracy * (classes - 1) / (1 - accuracy)) * torch.eye(classes).flatten()
-    return layer
 
 
 def average_over_items(method: LossMethod, confusions_of: Callable[[Batch], Tensor]) -> Tensor:
@@ -70,16 +63,33 @@ def average_over_items(method: LossMethod, confusions_of: Callable[[Batch], Tens
     return totals / totals.sum(dim=2, keepdim=True)
 
 
-def log_loss(answers: Tensor, batch: Batch) -> Tensor:
-    return -answers.gather(1, batch.labels[:, None]).clamp_min(1e-20).log().mean()
+def clamped_log(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp_min(1e-20).log()
+
+
+class _LogVolume(torch.autograd.Function):
+    """Written out, since autograd's gradient at a singular matrix is NaN, and takes a product more."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        gram = rows.T @ rows
+        gram = gram.cpu() if gram.is_mps else gram  # Older releases of torch have no determinant on MPS.
+        volume = gram.logdet()
+        finite = volume.isfinite()
+        inverse = torch.where(finite, torch.linalg.inv_ex(gram).inverse, 0)
+        context.save_for_backward(rows, (inverse + inverse.T).to(rows.device))
+        return torch.where(finite, volume, 0).to(rows.device)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        rows, slope = context.saved_tensors
+        of_rows: Tensor = rows @ (gradient * slope)
+        return of_rows
 
 
 def log_volume(rows: Tensor) -> Tensor:
     """logdet(rowsᵀ rows), or 0 with no gradient where that is not finite."""
     count, width = rows.shape
-    if count < width:
-        return rows.new_zeros(())
-    gram = rows.T @ rows
-    # A singular matrix is swapped out before the differentiated call, whose gradient would be NaN.
-    finite = gram.detach().logdet().isfinite()
-    return torch.where(finite, gram, torch.eye(width, device=rows.device)).logdet()
+    volume: Tensor = rows.new_zeros(()) if count < width else _LogVolume.apply(rows)
+    return volume

@@ -1,13 +1,16 @@
 """CrowdAR: Cao, Chen, Huang, Shen and Huang, "Learning from crowds with annotation reliability", SIGIR 2023."""
 
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, nll_loss
 
-from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+from crowdbench import Added, Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 from crowdbench_methods.confusion import mean_diagonal
+from crowdbench_methods.starts import SCALE, layer_diagonal
 
 
 class CrowdAR(LossMethod):
@@ -18,6 +21,7 @@ class CrowdAR(LossMethod):
     """
 
     version = 1
+    many_class_revision = 1
     citation = citations.CROWD_AR
     search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "answer_weight": Search.linear(0.5, 1)}
 
@@ -25,30 +29,39 @@ class CrowdAR(LossMethod):
         answer_weight: float = Field(
             0.9, gt=0, le=1, description="weight of the answers' loss; the reliabilities' loss has the rest"
         )
+        scale: Annotated[float, Added(was=1.0)] = Field(1.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
         annotators, classes = task.num_annotators, task.num_classes
-        self.confusions = task.new_annotator_table(torch.eye(classes).expand(annotators, -1, -1))
+        start = layer_diagonal(config.scale, classes) * torch.eye(classes)
+        self.confusions = task.new_annotator_table(start.expand(annotators, -1, -1))
         self.expertise = task.new_annotator_table(nn.init.xavier_normal_(torch.empty(annotators, classes)))
         self.difficulty = nn.Sequential(
             nn.Linear(self.model.head.in_features, 128), nn.Sigmoid(), nn.Linear(128, classes), nn.Sigmoid()
         )
         self.reliability = nn.Linear(classes, 1)
 
+    def reliability_logits(self, features: Tensor, probabilities: Tensor, batch: Batch) -> Tensor:
+        """(annotations,) a linear function of (expertise - difficulty) ⊙ probabilities, taken term by term."""
+        weighted = probabilities * self.reliability.weight
+        expertise = self.expertise.matrices(batch).map(lambda logits: logits.sigmoid()[:, :, None])
+        difficulty: Tensor = (weighted * self.difficulty(features.detach())).sum(
+            dim=1
+        ) - self.reliability.bias
+        return expertise.multiply(weighted)[:, 0] - difficulty.index_select(0, batch.rows)
+
     def loss(self, batch: Batch) -> Tensor:
         features = self.model.body(batch.inputs)
-        # All of these are (annotations, classes).
-        probabilities = self.model.head(features).softmax(dim=1).index_select(0, batch.rows)
-        difficulty = self.difficulty(features.detach()).index_select(0, batch.rows)
-        advantage = self.expertise(batch.annotators).sigmoid() - difficulty
-        log_answers = self.confusions.transform(probabilities, batch.annotators).log_softmax(dim=1)
+        probabilities = self.model.head(features).softmax(dim=1)
+        log_answers = self.confusions.matrices(batch).multiply(probabilities).log_softmax(dim=1)
 
         # The target is the given label as far as that is reliable, and uniform for the rest.
-        reliability_logits = self.reliability(advantage * probabilities)[:, 0]
+        reliability_logits = self.reliability_logits(features, probabilities, batch)
         given_loss = nll_loss(log_answers, batch.labels, reduction="none")
-        answer_loss = torch.lerp(-log_answers.mean(dim=1), given_loss, reliability_logits.sigmoid()).mean()
-        agrees = (probabilities.argmax(dim=1) == batch.labels).to(probabilities.dtype)
+        uniform_loss = log_answers.sum(dim=1) / -self.task.num_classes
+        answer_loss = torch.lerp(uniform_loss, given_loss, reliability_logits.sigmoid()).mean()
+        agrees = (probabilities.argmax(dim=1)[batch.rows] == batch.labels).to(probabilities.dtype)
         reliability_loss = binary_cross_entropy_with_logits(reliability_logits, agrees)
         return torch.lerp(reliability_loss, answer_loss, self.config.answer_weight)
 

@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 from crowdbench_methods.confusion import mean_diagonal
+from crowdbench_methods.starts import SCALE, layer_diagonal
 
 
 class CrowdLayer(LossMethod):
@@ -19,6 +20,7 @@ class CrowdLayer(LossMethod):
     """
 
     version = 1
+    many_class_revision = 1
     citation = citations.CROWD_LAYER
     search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "scale": Search.log(1, 8)}
 
@@ -26,34 +28,29 @@ class CrowdLayer(LossMethod):
         variant: Literal["MW", "VW", "VB", "VW+B"] = Field(
             "MW", description="matrix or vector weights, and bias"
         )
-        scale: float = Field(1.0, gt=0, description="of the starting identity; raise it for many classes")
+        scale: float = Field(1.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
         ones = torch.ones(task.num_annotators, task.num_classes)
-        start = config.scale * ones
+        start = layer_diagonal(config.scale, task.num_classes) * ones
         self.weights = task.new_annotator_table(start.diag_embed() if config.variant == "MW" else start)
         self.weights.requires_grad_(config.variant != "VB")
         self.biases = task.new_annotator_table(0 * ones) if "B" in config.variant else None
 
-    def answer_logits(self, probabilities: Tensor, annotators: Tensor) -> Tensor:
-        """(annotations, classes) class probabilities to (annotations, classes) logits of the answers."""
+    def answer_logits(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        """(batch, classes) class probabilities to (annotations, classes) logits of the answers."""
         if self.config.variant == "MW":
-            return self.weights.transform(probabilities, annotators)
-        logits: Tensor = probabilities * self.weights(annotators)
-        return logits if self.biases is None else logits + self.biases(annotators)
+            return self.weights.matrices(batch).multiply(probabilities)
+        logits: Tensor = probabilities.index_select(0, batch.rows) * self.weights(batch.annotators)
+        return logits if self.biases is None else logits + self.biases(batch.annotators)
 
     def loss(self, batch: Batch) -> Tensor:
-        probabilities = self.model(batch.inputs).softmax(dim=1).index_select(0, batch.rows)
-        return cross_entropy(self.answer_logits(probabilities, batch.annotators), batch.labels)
+        return cross_entropy(self.answer_logits(self.model(batch.inputs).softmax(dim=1), batch), batch.labels)
 
     def annotator_confusions(self) -> Tensor:
-        everyone = torch.arange(self.task.num_annotators, device=self.task.device)
-        rows = [
-            self.answer_logits(certain.expand(len(everyone), -1), everyone).softmax(dim=1)
-            for certain in torch.eye(self.task.num_classes, device=self.task.device)
-        ]
-        return torch.stack(rows, dim=1)
+        logits = self.weights.weight if self.config.variant == "MW" else self.weights.weight.diag_embed()
+        return (logits if self.biases is None else logits + self.biases.weight[:, None]).softmax(dim=2)
 
     def annotator_accuracy(self) -> Tensor:
         return mean_diagonal(self.annotator_confusions())

@@ -13,6 +13,7 @@ class CrowdLayerX2(CrowdMethod):
 
     title = "CrowdLayer x2"
     version = 1
+    many_class_revision = CrowdLayer.many_class_revision
     citation = citations.CROWD_LAYER
     search_space = CrowdLayer.search_space
     Config = CrowdLayer.Config

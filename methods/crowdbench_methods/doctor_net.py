@@ -39,7 +39,7 @@ class DoctorNet(CrowdMethod):
             )
 
     def loss(self, features: Tensor, batch: Batch) -> Tensor:
-        logits = self.weights.transform(features.index_select(0, batch.rows), batch.annotators)
+        logits = self.weights.matrices(batch).multiply(features)
         return cross_entropy(logits + self.biases(batch.annotators), batch.labels)
 
     def update(self, batch: Batch) -> Tensor:

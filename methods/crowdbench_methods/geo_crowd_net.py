@@ -1,14 +1,15 @@
 """GeoCrowdNet: Ibrahim, Nguyen and Fu, ICLR 2023."""
 
 from abc import abstractmethod
+from typing import Annotated
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
-from crowdbench import Batch, MethodConfig, Search, Task
+from crowdbench import Added, Batch, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import ConfusionMethod, log_loss, log_volume, row_softmax
+from crowdbench_methods.confusion import ConfusionMethod, log_volume, row_softmax
+from crowdbench_methods.starts import SCALE
 
 
 class GeoCrowdNet(ConfusionMethod):
@@ -20,9 +21,10 @@ class GeoCrowdNet(ConfusionMethod):
 
     class Config(MethodConfig):
         volume: float = Field(1e-3, ge=0, description="weight of the log-determinant")
+        scale: Annotated[float, Added(was=1.0)] = Field(1.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
-        super().__init__(task, config, start=torch.eye(task.num_classes))
+        super().__init__(task, config, config.scale)
 
     @abstractmethod
     def spanning_rows(self, probabilities: Tensor, batch: Batch) -> Tensor:
@@ -31,7 +33,7 @@ class GeoCrowdNet(ConfusionMethod):
     def loss(self, batch: Batch) -> Tensor:
         probabilities = self.predict(batch.inputs)
         reward: Tensor = self.config.volume * log_volume(self.spanning_rows(probabilities, batch))
-        return log_loss(self.answers(probabilities, batch), batch) - reward
+        return self.answer_loss(probabilities, batch) - reward
 
 
 class GeoCrowdNetF(GeoCrowdNet):

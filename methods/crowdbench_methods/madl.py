@@ -1,20 +1,16 @@
 """MaDL: Herde, Huseljic and Sick, "Multi-annotator deep learning", TMLR 2023, as in their later program."""
 
 import math
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
+from crowdbench import Added, Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import (
-    AnnotationNorm,
-    average_over_items,
-    confusion_layer,
-    mean_diagonal,
-    row_softmax,
-)
+from crowdbench_methods.confusion import average_over_items, clamped_log, mean_diagonal
+from crowdbench_methods.item_confusions import AnnotationNorm, ConfusionLayer
 
 PAIRS_PER_STEP = 2**17
 """How many pairs of annotators a step compares on average: all pairs of 362 annotators."""
@@ -39,6 +35,9 @@ class MaDL(LossMethod):
         gamma: float = Field(
             1.0, ge=0, description="how fast annotators' likeness falls with distance; 0 weighs all equally"
         )
+        per_item: Annotated[bool, Added(was=True)] = Field(
+            True, description="false gives an annotator one confusion matrix for all items"
+        )
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
@@ -54,20 +53,22 @@ class MaDL(LossMethod):
             *(nn.Linear(3 * size, 128), AnnotationNorm(128), nn.ReLU()),
             *(nn.Linear(128, size), AnnotationNorm(size)),
         )
-        self.confuse = confusion_layer(size, task.num_classes, config.start_accuracy)
+        self.confuse = ConfusionLayer(size, task.num_classes, config.start_accuracy)
         self.reweigh_every = math.ceil(task.num_annotators**2 / PAIRS_PER_STEP)
         self.steps = 0
 
-    def confusions(self, features: Tensor, batch: Batch) -> Tensor:
-        """(batch, features) to the (annotations, true, given) confusions of each annotator on each item."""
+    def hidden(self, features: Tensor, batch: Batch) -> Tensor:
+        """(batch, features) to what the last layer turns into each annotation's confusion matrix."""
         annotator = self.embed_annotator(batch.annotators) + self.annotator_bias
-        item = self.embed_item(features).index_select(0, batch.rows)
-        both, size, classes = annotator + item, self.config.embedding_size, self.task.num_classes
+        if self.config.per_item:
+            item = self.embed_item(features).index_select(0, batch.rows)
+        else:
+            item = torch.zeros_like(annotator)
+        both, size = annotator + item, self.config.embedding_size
         halves = (both @ self.quadratic_forms.flatten(0, 1).T).view(-1, size, size)
         products = (halves * both[:, None]).sum(dim=2)
-        hidden = self.residual(torch.cat([annotator, item, products], dim=1)) + annotator
-        logits: Tensor = self.confuse(hidden.relu())
-        return row_softmax(logits.view(-1, classes, classes))
+        hidden: Tensor = self.residual(torch.cat([annotator, item, products], dim=1)) + annotator
+        return hidden.relu()
 
     @torch.no_grad()
     def annotator_weights(self) -> Tensor:
@@ -92,13 +93,16 @@ class MaDL(LossMethod):
 
         features = self.model.body(batch.inputs)
         probabilities = self.model.head(features).softmax(dim=1).index_select(0, batch.rows)
-        given = batch.labels[:, None, None].expand(-1, self.task.num_classes, 1)
-        likelihoods = (probabilities * self.confusions(features, batch).gather(2, given)[:, :, 0]).sum(dim=1)
-        loss: Tensor = -(self.weights[batch.annotators] * likelihoods.clamp_min(1e-20).log()).mean()
+        likelihoods = self.confuse.likelihoods(
+            self.hidden(features, batch), probabilities, batch.labels[None]
+        )
+        loss: Tensor = -(self.weights[batch.annotators] * clamped_log(likelihoods[0])).mean()
         return loss
 
     def annotator_confusions(self) -> Tensor:
-        return average_over_items(self, lambda batch: self.confusions(self.model.body(batch.inputs), batch))
+        return average_over_items(
+            self, lambda batch: self.confuse.matrices(self.hidden(self.model.body(batch.inputs), batch))
+        )
 
     def annotator_accuracy(self) -> Tensor:
         return mean_diagonal(self.annotator_confusions())

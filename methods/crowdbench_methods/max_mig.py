@@ -60,8 +60,7 @@ class MaxMIG(CrowdMethod):
 
     def aggregate(self, batch: Batch) -> Tensor:
         """(batch, classes) what the votes and the prior say."""
-        given = batch.labels[:, None, None].expand(-1, self.task.num_classes, 1)
-        evidence = self.weights(batch.annotators).gather(2, given)[:, :, 0]
+        evidence = self.weights.matrices(batch).columns()
         totals = self.prior.log().expand(len(batch.items), -1)
         return totals.index_add(0, batch.rows, evidence).softmax(dim=1)
 

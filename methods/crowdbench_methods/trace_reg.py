@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
 from crowdbench import Added, Batch, MethodConfig, Search, Task
 from crowdbench_methods import citations
-from crowdbench_methods.confusion import ConfusionMethod, log_loss, row_softmax
+from crowdbench_methods.confusion import ConfusionMethod, row_softmax
+from crowdbench_methods.starts import SCALE
 
 
 class TraceReg(ConfusionMethod):
@@ -30,15 +30,13 @@ class TraceReg(ConfusionMethod):
 
     class Config(MethodConfig):
         penalty: float = Field(0.01, ge=0, description="weight of the mean trace")
-        scale: Annotated[float, Added(was=6.0)] = Field(
-            1.0, gt=0, description="the confusions' logits start this much higher on the diagonal"
-        )
+        scale: Annotated[float, Added(was=6.0)] = Field(1.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:
-        super().__init__(task, config, start=config.scale * torch.eye(task.num_classes) - 5)
+        super().__init__(task, config, config.scale, offset=-5)
 
     def loss(self, batch: Batch) -> Tensor:
         confusions = row_softmax(self.confusion_logits.stepped(batch.annotators))
         mean_trace = confusions.diagonal(dim1=1, dim2=2).sum() / self.task.num_annotators
         penalty: float = self.config.penalty
-        return log_loss(self.answers(self.predict(batch.inputs), batch), batch) + penalty * mean_trace
+        return self.answer_loss(self.predict(batch.inputs), batch) + penalty * mean_trace

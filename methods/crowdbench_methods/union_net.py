@@ -10,6 +10,7 @@ from torch import Tensor
 from crowdbench import Batch, LossMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 from crowdbench_methods.confusion import mean_diagonal
+from crowdbench_methods.starts import confusion_diagonal
 
 EPSILON = 1e-5
 
@@ -22,6 +23,7 @@ class UnionNet(LossMethod):
     """
 
     version = 1
+    many_class_revision = 1
     citation = citations.UNION_NET
     search_space = {"train.annotator_lr": Search.log(1e-4, 1e-1), "start": Search.choice("votes", "identity")}
 
@@ -36,7 +38,8 @@ class UnionNet(LossMethod):
         if config.start == "votes":
             start = np.log(task.annotations.confusions() + EPSILON)
         else:
-            block = np.where(np.eye(task.num_classes), 1 - EPSILON, EPSILON / (task.num_classes - 1))
+            diagonal = confusion_diagonal(1 - EPSILON, task.num_classes)
+            block = np.where(np.eye(task.num_classes), diagonal, EPSILON / (task.num_classes - 1))
             start = np.tile(block, (task.num_annotators, 1, 1))
         # (true, annotator × given), as in the paper
         self.transition = torch.nn.Parameter(task.tensor(start).transpose(0, 1).flatten(1))
@@ -48,7 +51,7 @@ class UnionNet(LossMethod):
         if self.config.variant == "A":
             log_answers = (logits.softmax(dim=1) @ self.transition).log_softmax(dim=1)
             return -log_answers[batch.rows, pairs].sum() / len(logits)
-        log_columns = self.transition.log_softmax(dim=1).index_select(1, pairs).T
+        log_columns = self.transition.log_softmax(dim=1).T.contiguous().index_select(0, pairs)
         log_answers = (logits.log_softmax(dim=1).index_select(0, batch.rows) + log_columns).logsumexp(dim=1)
         return -(log_answers / self.votes[batch.items[batch.rows]]).sum() / len(logits)
 

@@ -7,12 +7,12 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from crowdbench import Annotations
+from crowdbench import Annotations, AnnotatorTable
 from crowdbench_methods.answer_loss import AnswerLoss
 from crowdbench_methods.ccc import SMOOTHING
 from support.tiny import jitter, random_crowd, start
 
-pytestmark = pytest.mark.usefixtures("float64")
+pytestmark = pytest.mark.usefixtures("float64", "every_layout")
 CROWD = random_crowd(items=30)
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 1, 8, 8), dtype=np.uint8)
 
@@ -27,12 +27,16 @@ def test_the_written_out_derivatives_are_autograds(spread):
     _, batch = start("ccc", CROWD)
     torch.manual_seed(0)
     logits, direction = torch.randn(30, 3, requires_grad=True), torch.randn(30, 3)
-    matrices = (spread * torch.randn(len(batch.labels), 3, 3)).requires_grad_()
-    value = answer_loss(logits, matrices, batch)
-    first = torch.autograd.grad(value, [logits, matrices], create_graph=True)
-    (second,) = torch.autograd.grad(first[0], matrices, direction)
-    ours = AnswerLoss(logits, matrices, batch)
-    found = ours.value(), ours.logit_gradient(), ours.matrix_gradient(), ours.mixed_gradient(direction)
+    table = AnnotatorTable(spread * torch.randn(5, 3, 3))
+    value = answer_loss(logits, table.weight[batch.annotators], batch)
+    first = torch.autograd.grad(value, [logits, table.weight], create_graph=True)
+    (second,) = torch.autograd.grad(first[0], table.weight, direction)
+    ours = AnswerLoss(logits, matrices := table.matrices(batch), batch)
+    by_annotator = [
+        torch.zeros(5, 3, 3).index_add(0, matrices.annotators, gradient)
+        for gradient in (ours.matrix_gradient(), ours.mixed_gradient(direction))
+    ]
+    found = ours.value(), ours.logit_gradient(), *by_annotator
     torch.testing.assert_close(found, (value, *first, second), atol=1e-12, rtol=0)
 
 

@@ -9,7 +9,7 @@ from torch.nn.functional import one_hot
 from crowdbench import Annotations
 from support.tiny import dense, jitter, random_crowd, start
 
-pytestmark = pytest.mark.usefixtures("float64")
+pytestmark = pytest.mark.usefixtures("float64", "every_layout")
 CROWD = random_crowd()
 ITEMS, ANNOTATORS, CLASSES = CROWD.num_items, CROWD.num_annotators, CROWD.num_classes
 MATRIX = dense(CROWD)
@@ -218,8 +218,9 @@ def test_coin_net():
     assert_same_loss(method, method.loss(batch), naive)
 
 
-def test_annot_mix():
-    method, batch = build("annot-mix", hidden=7)
+@pytest.mark.parametrize("per_item", [True, False])
+def test_annot_mix(per_item):
+    method, batch = build("annot-mix", hidden=7, per_item=per_item)
     rng = np.random.default_rng(0)
     partners, weights = torch.tensor(rng.permutation(len(CROWD))), torch.tensor(rng.random(len(CROWD)))
     triples = batch.inputs[batch.rows], one_hot(batch.annotators, ANNOTATORS), one_hot(batch.labels, CLASSES)
@@ -227,7 +228,9 @@ def test_annot_mix():
     for row, (partner, weight) in enumerate(zip(partners, weights, strict=True)):
         x, who, label = (weight * part[row] + (1 - weight) * part[partner] for part in triples)
         features = method.model.body(x[None])[0]
-        both = torch.cat([method.embed_item(features.detach()), who @ method.embed_annotator.weight])
+        both = torch.cat(
+            [per_item * method.embed_item(features.detach()), who @ method.embed_annotator.weight]
+        )
         matrix = method.confuse(both).view(CLASSES, CLASSES).softmax(1)
         naive -= label @ (method.model.head(features).softmax(0) @ matrix).log() / len(CROWD)
     assert_same_loss(method, method.mixed_loss(batch, partners, weights), naive)
@@ -247,7 +250,7 @@ def test_annot_mix_with_its_authors_annotator_network():
     hidden = (hidden - hidden.mean(0)) / (hidden.var(0, correction=0) + 1e-5).sqrt() * scale + shift
     naive = (hidden.relu() @ output_weight.T + output_bias).view(-1, CLASSES, CLASSES).softmax(2)
     torch.manual_seed(0)
-    torch.testing.assert_close(method.confusions(features, annotators), naive)
+    torch.testing.assert_close(method.output.matrices(method.hidden(features, annotators)), naive)
 
 
 @pytest.mark.parametrize(("name", "accuracy"), [("annot-mix", 0.9), ("madl", 0.8)])
@@ -285,8 +288,9 @@ def madl_weights(method, gamma):
     return inverse / inverse.mean()
 
 
-def test_madl():
-    method, batch = build("madl", embedding_size=4, gamma=0.7)
+@pytest.mark.parametrize("per_item", [True, False])
+def test_madl(per_item):
+    method, batch = build("madl", embedding_size=4, gamma=0.7, per_item=per_item)
     widen, first_norm, _, narrow, second_norm = method.residual
 
     def normed(values, norm):
@@ -295,7 +299,7 @@ def test_madl():
         ).sqrt() * norm.weight + norm.bias
 
     h = method.model.body(batch.inputs)
-    a, u = torch.broadcast_tensors(madl_embeddings(method)[None], method.embed_item(h)[:, None])
+    a, u = torch.broadcast_tensors(madl_embeddings(method)[None], per_item * method.embed_item(h)[:, None])
     o = torch.einsum("irm,kmn,irn->irk", a + u, method.quadratic_forms, a + u)
     t = torch.zeros_like(a)
     observed = torch.cat([a, u, o], 2)[MATRIX >= 0]

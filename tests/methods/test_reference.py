@@ -12,7 +12,7 @@ from crowdbench_methods.max_mig import information_loss
 from support.paths import FIXTURES
 from support.tiny import start
 
-pytestmark = pytest.mark.usefixtures("float64")
+pytestmark = pytest.mark.usefixtures("float64", "every_layout")
 REFERENCE = json.loads((FIXTURES / "one_step.json").read_text())
 CROWD = Annotations(*np.array(REFERENCE["annotations"]).T, 6, 5, 3)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdbench.benchmark.check.outputs import SHOWN_ITEMS, curve, first_difference, next_outputs
-from crowdbench.benchmark.check.problems import BRIEF, EASY, IMAGES, PLAIN, SPARSE_UPDATES, Problem
+from crowdbench.benchmark.check.problems import BRIEF, IMAGES, PLAIN, SPARSE_UPDATES, Problem
 from crowdbench.benchmark.check.subject import DEVICE, Failure, Subject, start
 from crowdbench.benchmark.runs.job.job import train_and_score
 from crowdbench.engine.training.checkpoint import Checkpoints, History
@@ -75,6 +75,11 @@ def resumes(subject: Subject, problem: Problem) -> None:
         unbroken.append(next_outputs(training, test, epoch))
         if epoch + 1 in stops:
             stops[epoch + 1].save_if_due(training, History(epoch + 1))
+    if subject.method.cls.own_learner:  # Its only epoch is its last, so what is restored must just predict.
+        training, state = start(job)[0], training.state_dict()
+        training.load_state_dict(state)
+        if not np.array_equal(training.predict(test, SHOWN_ITEMS), unbroken[-1]["predictions"]):
+            raise Failure("Rebuilt from its state_dict, the method predicts differently.")
     for stop, (done, place) in places.items():
         training, test = start(job)
         if stop.restore(training).epochs != done:
@@ -102,12 +107,12 @@ def predicts_items_apart(subject: Subject) -> None:
             )
 
 
-def learns(subject: Subject) -> None:
-    job = subject.job(EASY)
+def learns(subject: Subject, problem: Problem) -> None:
+    job = subject.job(problem)
     accuracy = train_and_score(job, DEVICE).curve["accuracy"][-1] or 0.0
     if accuracy < LEAST_ACCURACY:
         raise Failure(
             f"Test accuracy is {accuracy:.1%} after {job.spec.training.epochs} epochs, and must reach "
-            f"{LEAST_ACCURACY:.0%}: the {EASY.classes} classes lie far apart, and "
-            f"{1 - EASY.error:.0%} of the labels are right."
+            f"{LEAST_ACCURACY:.0%}: the {problem.classes} classes lie far apart, and "
+            f"{1 - problem.error:.0%} of the labels are right."
         )

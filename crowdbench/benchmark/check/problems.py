@@ -13,6 +13,7 @@ from crowdbench.core.crowds.simulation.simulate import simulate
 from crowdbench.core.settings.shared import DataSettings, Group
 from crowdbench.core.util.seeds import stream
 from crowdbench.engine.features.dataset import Dataset, DatasetSource
+from crowdbench.engine.features.kinds import KindName
 from crowdbench.engine.features.prepare import item_signatures
 
 FEATURES = 20
@@ -31,24 +32,26 @@ class Problem(DatasetSource):
     error: float = 0.3
     epochs: int = 2
     """Unless the user sets `train.epochs`."""
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    """Further `train` settings, unless the user sets them."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """The `train` settings that make this problem what it is, whatever the user sets."""
     alter: Callable[[Dataset], Dataset] = lambda dataset: dataset
-    images: bool = False
+    input_kind: KindName = "features"
     real_crowd: bool = True
 
     def identity(self) -> str:
         return "check"
 
     def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        rng = stream(0, "check", "inputs")
+        rng, images = stream(0, "check", "inputs"), self.input_kind == "images"
         truth = rng.permutation(self.items + TEST_ITEMS) % self.classes
-        shape = IMAGE_SHAPE if self.images else (FEATURES,)
+        shape = IMAGE_SHAPE if images else (FEATURES,)
         centres = 2 * rng.normal(size=(self.classes, *shape))
 
         def draw(classes: Ints) -> NDArray[Any]:
             values: NDArray[Any] = centres[classes] + rng.normal(size=(len(classes), *shape))
-            return (128 + 20 * values).clip(0, 255).astype(np.uint8) if self.images else values
+            return (128 + 20 * values).clip(0, 255).astype(np.uint8) if images else values
 
         inputs = draw(truth)
         train, test = slice(self.items), slice(self.items, None)
@@ -118,6 +121,10 @@ def _scrambled(dataset: Dataset) -> Dataset:
 PLAIN = Problem(epochs=9)
 BRIEF = Problem()
 EASY = Problem(items=400, classes=10, error=0.15, epochs=20)
+# Annotators' matrices that move quickly lose in ten epochs the classes that a longer run would lose.
+MANY_CLASSES = Problem(
+    items=800, classes=80, error=0.15, epochs=10, usual={"batch_norm": True, "lr": 1e-2, "annotator_lr": 3e-2}
+)
 HELD_OUT = Problem(items=80, epochs=3, fixed={"holdout": 0.2})
 SCRAMBLED = replace(HELD_OUT, alter=_scrambled)
 SINGLE_ITEMS = Problem(items=9, fixed={"batch_size": 1}, alter=_uneven_labels)
@@ -126,5 +133,5 @@ UNVOTED_CLASS = Problem(alter=_unvoted_class)
 ALL_LABELLED = Problem(alter=lambda dataset: replace(dataset, unlabelled_inputs=None))
 TWO_CLASSES = Problem(classes=2)
 RECIPE = Problem(fixed={"hidden": (16, 12), "layers": 2, "batch_norm": True, "warm_up": 0.5, "average": 1.0})
-IMAGES = Problem(items=16, images=True, fixed={"backbone": "cnn", "augment": True, "batch_size": 8})
+IMAGES = Problem(items=16, input_kind="images", fixed={"backbone": "cnn", "augment": True, "batch_size": 8})
 SPARSE_UPDATES = Problem(items=12, fixed={"sparse_updates": True, "batch_size": 4}, alter=_idle_annotators)

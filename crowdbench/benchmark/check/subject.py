@@ -34,7 +34,8 @@ class Subject:
     scratch: Path
 
     def spec(self, problem: Problem) -> RunSpec:
-        chosen = {f"train.{name}": value for name, value in (DEFAULTS | {"epochs": problem.epochs}).items()}
+        usual = {**DEFAULTS, "epochs": problem.epochs, **problem.usual}
+        chosen = {f"train.{name}": value for name, value in usual.items()}
         chosen |= self.settings
         for name, value in problem.fixed.items():
             chosen.pop(f"{self.method.name}.train.{name}", None)
@@ -45,7 +46,7 @@ class Subject:
         """With a results folder of its own, so that no run meets another's checkpoint."""
         spec = self.spec(problem)
         dataset, unlabelled = problem.load(self.scratch, spec.data), self.method.cls.uses_unlabelled
-        data = prepare(dataset, spec.data, flat=not problem.images, unlabelled=unlabelled)
+        data = prepare(dataset, spec.data, flat=problem.input_kind != "images", unlabelled=unlabelled)
         return Job(spec, self.method.reference, data, Path(mkdtemp(dir=self.scratch)))
 
 

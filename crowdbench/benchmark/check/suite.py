@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from crowdbench.benchmark.check.search_space import search_space_is_valid
 from crowdbench.benchmark.check.subject import Failure, Subject
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.engine.config.resolve import canonical_settings
+from crowdbench.engine.plugins.failures import describe_failure
 from crowdbench.engine.plugins.registry import BrokenPlugin, Method, load_method, method_names
 from crowdbench.engine.training import checkpoint
 from crowdbench.engine.training.method import CrowdMethod
@@ -149,10 +149,18 @@ CHECKS = (
     ),
     Check(
         "learning",
-        behaviour.learns,
+        partial(behaviour.learns, problem=problems.EASY),
         "See that the loss's gradient reaches the network that predict uses, and that an optimiser steps it. "
         "Start confusions near the identity, or the classes may come out permuted. If the method is only "
         "slow to start, try --set train.epochs=60.",
+    ),
+    Check(
+        "many classes",
+        partial(behaviour.learns, problem=problems.MANY_CLASSES),
+        "A start that suits ten classes makes annotators nearly guess among eighty, and classes are then lost. "
+        "Raise the diagonal of the starting confusion matrices with task.num_classes. If the method is only "
+        "slow to start, try --set train.epochs=60.",
+        needs=("learning",),
     ),
     Check(
         "search space",
@@ -194,19 +202,6 @@ def _isolated() -> Iterator[Path]:
         torch.set_num_threads(threads)
 
 
-def _describe(error: BaseException, method: Method) -> str:
-    """The error, with the last line of the method's own code that it passed through."""
-    if isinstance(error, Failure):
-        return str(error)
-    owners = {cls.__module__.partition(".")[0] for cls in method.cls.__mro__} - {"crowdbench", "torch"}
-    places = [
-        f" ({frame.f_code.co_filename}, line {line})"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] in owners
-    ]
-    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"
-
-
 def _verdicts(subject: Subject) -> Iterator[Verdict]:
     checks = [check for check in CHECKS if check.concerns(subject.method.cls)]
     unmet = {check.name for check in checks}
@@ -220,7 +215,8 @@ def _verdicts(subject: Subject) -> Iterator[Verdict]:
             try:
                 check.run(subject)
             except (Exception, SystemExit) as error:
-                yield verdict("failed", _describe(error, subject.method), check.advice)
+                problem = str(error) if isinstance(error, Failure) else describe_failure(error)
+                yield verdict("failed", problem, check.advice)
             else:
                 unmet.remove(check.name)
                 yield verdict("passed")
@@ -258,7 +254,7 @@ def check_method(method: str, settings: Mapping[str, Any] | None = None) -> list
         subjects = [Subject(loaded, chosen, scratch) for loaded in methods]
         for subject in subjects:
             # A bad setting is the user's mistake, and must not be laid at the method's door.
-            if subject.spec(problems.PLAIN).training.epochs < 2:
+            if subject.spec(problems.PLAIN).training.epochs < 2 and not subject.method.cls.own_learner:
                 raise InputError("train.epochs must be at least 2, so that a run can be resumed.")
         for subject in subjects:
             log.info("Checking %s.", subject.method.name)

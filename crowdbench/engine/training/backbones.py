@@ -1,6 +1,7 @@
 """The classifiers that methods train: a `body` that makes features, and a linear `head`."""
 
 import math
+from difflib import get_close_matches
 from itertools import pairwise
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import batch_norm
 
 from crowdbench.core.settings.shared import TrainSettings
-from crowdbench.core.util.errors import InputError, match_name, plain
+from crowdbench.core.util.errors import InputError, plain
 from crowdbench.engine.training.dropout import Dropout
 from crowdbench.engine.training.memory import check_room
 
@@ -46,11 +47,15 @@ def backbone_name(name: str) -> str:
     bare = name.removeprefix("timm/")
     if timm.is_model(bare):
         return f"timm/{bare}"
-    try:
-        return backbone_name(match_name(bare, [*BACKBONES, *timm.list_models()], "backbone"))
-    except InputError as error:
-        problem = str(error).partition(" Choose from")[0]
-        raise InputError(f"{problem} Choose from: {', '.join(BACKBONES)} or a timm model's name.") from None
+    names = {plain(known): known for known in [*timm.list_models(), *BACKBONES]}
+    if plain(bare) in names:
+        return backbone_name(names[plain(bare)])
+    hint = "".join(
+        f" Did you mean '{names[near]}'?" for near in get_close_matches(plain(bare), names, 1, 0.5)
+    )
+    raise InputError(
+        f"Unknown backbone '{bare}'.{hint} Choose from: {', '.join(BACKBONES)} or a timm model's name."
+    )
 
 
 class _BatchNorm(nn.BatchNorm1d):
@@ -68,6 +73,8 @@ class _BatchNorm(nn.BatchNorm1d):
 def _mlp(shape: tuple[int, ...], settings: TrainSettings) -> tuple[nn.Module, int]:
     widths = (math.prod(shape), *settings.widths)
     layers: list[nn.Module] = [nn.Flatten()]
+    if settings.input_dropout:  # Left out at 0, since saved models name their parameters by position.
+        layers.append(Dropout(settings.input_dropout))
     for before, after in pairwise(widths):
         norm = [_BatchNorm(after)] if settings.batch_norm else []
         layers += [nn.Linear(before, after), *norm, nn.ReLU(), Dropout(settings.dropout)]

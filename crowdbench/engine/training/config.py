@@ -26,10 +26,6 @@ def _earlier_values(config: type[MethodConfig]) -> dict[str, Any]:
     return {name: mark.was for name, mark in marks if isinstance(mark, Added)}
 
 
-def unmarked_fields(config: type[MethodConfig]) -> set[str]:
-    return config.model_fields.keys() - _earlier_values(config).keys()
-
-
 def stored_config(config: MethodConfig) -> dict[str, Any]:
     """As runs and models record it: every field, but for added ones that are as they were."""
     unchanged = {name for name, was in _earlier_values(type(config)).items() if getattr(config, name) == was}

@@ -66,6 +66,13 @@ def test_every_registered_method_passes(name):
     assert others == dict.fromkeys(exempt, "A ceiling is trained on the truth.")
 
 
+@pytest.mark.parametrize("name", ["crowd-layer", "trace-reg"])
+def test_a_start_that_ignores_the_number_of_classes_fails(only, monkeypatch, name):
+    monkeypatch.setattr("crowdbench_methods.crowd_layer.layer_diagonal", lambda scale, _: scale)
+    monkeypatch.setattr("crowdbench_methods.confusion.confusion_diagonal", lambda scale, _: scale)
+    assert only("many classes", name).status == "failed"
+
+
 MANUAL = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-method.md").read_text(), re.DOTALL)
 
 

@@ -6,7 +6,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdbench import AnnotatorTable
 from crowdbench.core.settings.presets import preset_settings
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
@@ -58,16 +57,6 @@ def test_scaling_agrees_with_scikit_learn():
     by_batch = Inputs(IMAGES, CPU, scaling.mean, scaling.std).take(torch.arange(12))
     np.testing.assert_allclose(by_batch.flatten(1), scaling.apply(IMAGES, flat=True), atol=1e-5)
     np.testing.assert_allclose(by_batch.std(dim=(0, 2, 3), correction=0), 1, atol=1e-5)
-
-
-def test_the_quick_product_has_first_and_second_derivatives(float64):
-    table, who = AnnotatorTable(torch.randn(3, 4, 2)), torch.tensor([2, 0, 2, 1, 2])
-    vectors = torch.randn(5, 4, requires_grad=True)
-    torch.testing.assert_close(
-        table.transform(vectors, who), torch.einsum("an,anm->am", vectors, table.weight[who])
-    )
-    for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
-        assert check(lambda *_: table.transform(vectors, who), (vectors, table.weight))
 
 
 @pytest.mark.parametrize("name", method_names())
