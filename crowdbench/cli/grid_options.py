@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crowdbench.cli.options import parse_assignments, parse_values
+from crowdbench.cli.options import parse_assignments, parse_values, split_commas
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.wording import printable
 
@@ -31,25 +31,44 @@ def _how(help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Where and how", **more)
 
 
+Names = list[str] | None
+
+
 @dataclass(frozen=True)
-class GridOptions:
-    methods: Annotated[str | None, _what("paper (default), all, names, or path.py:Class.", metavar="A,B")] = (
-        None
-    )
-    datasets: Annotated[str | None, _what("Data sets; digits by default.", metavar="A,B")] = None
-    cases: Annotated[str | None, _what("Noise cases, or TOML files of your own.", metavar="A,B")] = None
-    seeds: Annotated[int | None, _what("Run seeds 0 to N-1; 3 by default.", metavar="N")] = None
+class SettingsOptions:
+    """`fit` takes these too."""
+
     preset: Annotated[str | None, _what("cpu, paper or a suite's name; paper by default on a CUDA GPU.")] = (
         None
     )
     epochs: Annotated[int | None, _what("Short for --set train.epochs=N.", metavar="N")] = None
     backbone: Annotated[str | None, _what("mlp, cnn, lenet, resnet18, resnet34 or a timm name.")] = None
     settings: Annotated[
-        list[str] | None,
-        _what("A setting, such as ccc.groups=10. Repeatable.", "--set", metavar="NAME=VALUE"),
+        Names, _what("A setting, such as ccc.groups=10. Repeatable.", "--set", metavar="NAME=VALUE")
     ] = None
+
+    def given(self) -> dict[str, Any]:
+        """By dotted name."""
+        given = parse_assignments("--set", self.settings)
+        for name, value in (("epochs", self.epochs), ("backbone", self.backbone)):
+            if value is not None and f"train.{name}" in map(plain, given):
+                raise InputError(f"--{name} and --set both give train.{name}. Leave out one of the flags.")
+            given |= {} if value is None else {f"train.{name}": value}
+        return given
+
+
+@dataclass(frozen=True)
+class _Selection:
+    methods: Annotated[Names, _what("paper (default), all, names, or path.py:Class.", metavar="A,B")] = None
+    datasets: Annotated[Names, _what("Names or path.py:Class; digits by default.", metavar="A,B")] = None
+    cases: Annotated[Names, _what("Noise cases, or TOML files of your own.", metavar="A,B")] = None
+    seeds: Annotated[int | None, _what("Run seeds 0 to N-1; 3 by default.", metavar="N")] = None
+
+
+@dataclass(frozen=True)
+class GridOptions(SettingsOptions, _Selection):
     cross: Annotated[
-        list[str] | None,
+        Names,
         _what("Run at each value, such as ccc.groups=5,10. Repeat it to cross settings.", metavar="NAME=A,B"),
     ] = None
     folds: Annotated[
@@ -58,32 +77,18 @@ class GridOptions:
     tag: Annotated[str | None, _what("Keep these runs in tables of their own.")] = None
 
     def grid(self, file: Path | None, own_data: "DatasetSource | None" = None) -> "Grid":
-        from crowdbench.engine.config.grid import Grid, not_overridden
+        from crowdbench.engine.config.grid import Grid
 
-        grid = Grid.from_toml(file) if file else Grid()
-        short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
-        given = {key: value for key, value in short.items() if value is not None}
-        given |= parse_assignments("--set", self.settings)
-        crossed = parse_assignments("--cross", self.cross, parse_values)
+        given, crossed = self.given(), parse_assignments("--cross", self.cross, parse_values)
         if both := [key for key in crossed if plain(key) in map(plain, given)]:
             raise InputError(f"{both[0]} is both set and crossed. Leave out one of the flags.")
-
         names = ("methods", "datasets", "cases", "seeds", "preset", "folds", "tag")
-        grid = grid.replace(
-            **{name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        )
-        if given:
-            grid = grid.replace(
-                settings=not_overridden(grid.settings, given) | given,
-                settings_for={
-                    place: not_overridden(table, given) for place, table in grid.settings_for.items()
-                },
-            )
-        if crossed or grid.cross:
-            grid = grid.replace(cross=not_overridden(grid.cross, given) | crossed)
+        fields = {name: value for name in names if (value := getattr(self, name)) is not None}
+        fields = {name: split_commas(v) if isinstance(v, list) else v for name, v in fields.items()}
         if own_data:
-            return grid.replace(datasets=[own_data, *(grid.datasets if self.datasets else ())])
-        return grid
+            fields["datasets"] = [own_data, *fields.get("datasets", ())]
+        grid = (Grid.from_toml(file) if file else Grid()).replace(**fields).overridden(given)
+        return grid.replace(cross=grid.cross | crossed) if crossed else grid
 
 
 @dataclass(frozen=True)
@@ -91,20 +96,22 @@ class ExecutionOptions:
     out: Annotated[Path, _how("The results folder.")] = Path("results")
     data_dir: Annotated[Path | None, _how("Where data sets are kept.", envvar="CROWDBENCH_DATA")] = None
     jobs: Annotated[int | None, _how("Runs at once; by default one per core or GPU.", metavar="N")] = None
-    devices: Annotated[str, _how("cpu, mps or GPUs such as 0,1, used in turn.", metavar="A,B")] = ""
+    devices: Annotated[Names, _how("cpu, mps or GPUs such as 0,1, used in turn.", metavar="A,B")] = None
     threads: Annotated[
         int | None, _how("Threads per run; by default cores / jobs, or 1 for MLPs.", metavar="N")
     ] = None
     dry_run: Annotated[
         bool, _how("List the runs and estimate their time from a few real steps.", "--dry-run")
     ] = False
-    force: Annotated[bool, _how("Train finished runs again.", "--force")] = False
+    force: Annotated[
+        bool, _how("Train finished runs again, and replace an edited output file.", "--force")
+    ] = False
     debug: Annotated[
         bool, _how("Train in this process, for breakpoints, profilers and tracebacks.", "--debug")
     ] = False
     keep: Annotated[
-        str, _how("Save each run's model, probabilities or confusions in its folder.", metavar="A,B")
-    ] = ""
+        Names, _how("Save each run's model, probabilities or confusions in its folder.", metavar="A,B")
+    ] = None
     shard: Annotated[str, _how("Take the I-th of N parts of the grid.", metavar="I/N")] = "1/1"
     checkpoint_every: Annotated[float, _how("Fewest seconds between checkpoints; 0 is every epoch.")] = 10.0
     launcher: Annotated[str, _how("local or slurm.")] = "local"
@@ -115,7 +122,7 @@ class ExecutionOptions:
         from crowdbench.core.settings.shared import parse_settings
 
         values = {name: value for name, value in vars(self).items() if name != "dry_run"}
-        values["devices"] = [name.strip() for name in self.devices.split(",") if name.strip()]
+        values |= {"devices": split_commas(self.devices), "keep": split_commas(self.keep)}
         values["slurm"] = parse_assignments("--slurm", self.slurm)
         return parse_settings(Execution, values, "option")
 

@@ -16,9 +16,11 @@ from crowdbench.core.util.errors import InputError
 if TYPE_CHECKING:
     from crowdbench import Execution, Grid
 
-Suite = Annotated[str | None, panel_flag("What to run", "--suite", "NAME", "A standard suite: real-1.")]
+Suite = Annotated[
+    str | None, panel_flag("What to run", "--suite", "NAME", "A standard suite: real-1 or real-2.")
+]
 Track = Annotated[
-    str | None, panel_flag("What to run", "--track", "NAME", "The suite's: tuned (default) or default.")
+    str | None, panel_flag("What to run", "--track", "NAME", "default, which is the default, or tuned.")
 ]
 
 
@@ -35,9 +37,9 @@ def command(
     """Train a grid of methods, data sets, cases and seeds, and print its table."""
     grid, execution = what.grid(file, files.source()), how.execution()
     if suite:
-        return _run_suite(grid, execution, suite, track or "tuned", dry_run=how.dry_run)
+        return _run_suite(grid, execution, suite, track or "default", dry_run=how.dry_run)
     if track:
-        raise InputError("A track belongs to a suite. Add --suite real-1.")
+        raise InputError("A track belongs to a suite. Add --suite NAME.")
 
     from crowdbench.benchmark.report.text import print_table
     from crowdbench.benchmark.runs.runner import plan_grid, run_grid

@@ -15,7 +15,9 @@ AXIS_HELP = (
 @with_option_groups
 def command(
     axis: Annotated[str, typer.Argument(help=AXIS_HELP)],
-    values: Annotated[str | None, typer.Option(metavar="A,B", help="The named axes have defaults.")] = None,
+    values: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The named axes have defaults.")
+    ] = None,
     *,
     what: GridOptions,
     files: FileOptions,
@@ -26,7 +28,7 @@ def command(
     grid, execution = what.grid(Path(axis) if from_file else None, files.source()), how.execution()
     grid = grid if from_file else grid.replace(axis=axis)
     if values:
-        grid = grid.replace(values=parse_values(values))
+        grid = grid.replace(values=[value for text in values for value in parse_values(text)])
 
     from crowdbench.benchmark.report.sweeps import show_sweep
     from crowdbench.benchmark.runs.sweep import plan_sweep, run_sweep

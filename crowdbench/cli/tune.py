@@ -9,12 +9,6 @@ from crowdbench.cli.options import with_option_groups
 from crowdbench.core.util.wording import printable
 
 
-def _is_grid(path: Path) -> bool:
-    from crowdbench import Grid
-
-    return bool(Grid.from_toml(path).model_fields_set)
-
-
 @with_option_groups
 def command(
     file: GridFile = None,
@@ -30,15 +24,15 @@ def command(
     """Choose each method's settings on held-out crowd labels, with one budget for all."""
     grid, execution = what.grid(file, files.source()), how.execution()
 
-    from crowdbench.core.util.outputs import check_output
-
-    reads = [file, *files.paths(), *(Path(name) for name in grid.cases if name.endswith(".toml"))]
-    check_output("--write", write, reads=reads, ours=_is_grid, kind="a grid file")
-
     from crowdbench.benchmark.runs.planner import Planner
     from crowdbench.benchmark.runs.successive_halving import TuningIncomplete
-    from crowdbench.benchmark.runs.tuning import likely_runs, plan_trials, trial_execution, tune, write_grid
+    from crowdbench.benchmark.runs.tuning import grid_text, likely_runs, plan_trials, trial_execution, tune
+    from crowdbench.core.util.outputs import Output
+    from crowdbench.engine.config.method_names import find_methods
 
+    code = [one.path for method in find_methods(grid.methods) for one in method.files]
+    output = Output("--write", write, "a tuned grid", [file, *files.paths(), *grid.files(), *code], how.force)
+    output.check()
     if how.dry_run:
         searches = plan_trials(Planner(grid, execution.devices), trials)
         return print_forecast(likely_runs(searches, execution), trial_execution(execution))
@@ -47,8 +41,11 @@ def command(
     except TuningIncomplete as error:
         typer.echo(f"No grid was written. {error}", err=True)
         raise typer.Exit(1) from None
-    budget = f"{trials} trials per method, raced over {grid.folds} folds of held-out crowd labels"
-    write_grid(tuned, write, f"Written by `crowdbench tune`: {budget}.")
+    budget = (
+        f"{trials} trials per method, halved successively over {grid.folds} folds of held-out crowd labels"
+    )
+    with output.write() as written:
+        written.write(grid_text(tuned, f"Written by `crowdbench tune`: {budget}.").encode())
 
     print(f"Agreement in percent, default -> tuned ({budget}). The choice flatters the second figure.")
     for choice in choices:

@@ -19,14 +19,16 @@ def command(
         typer.Option(envvar="CROWDBENCH_DATA", help="Take the true test labels from the data sets here."),
     ] = None,
 ) -> None:
-    """Check that an entry is complete and on protocol, and recompute its scores from its predictions."""
+    """Check that an entry is complete, on protocol and no copy, and recompute its scores."""
     from crowdbench import Execution, verify_entries
 
     findings = verify_entries(entry, retrain=retrain, execution=Execution(data_dir=data_dir))
     for name, group in groupby(findings, lambda finding: finding.entry):
         print(printable(name))
         for finding in group:
-            print(f"  {'FAILED' if finding.problems else 'passed'}  {finding.check}: {finding.extent}")
+            print(
+                f"  {'FAILED' if finding.problems else 'passed'}  {finding.check}: {printable(finding.extent)}"
+            )
             for problem in finding.problems[:SHOWN_PROBLEMS]:
                 print(f"          {printable(problem)}")
             if len(finding.problems) > SHOWN_PROBLEMS:

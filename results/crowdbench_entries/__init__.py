@@ -1,1 +1,1 @@
-"""The reference entries of the standard suite. This folder ships as a package, so that they are found anywhere."""
+"""The reference entries of the suites. This folder ships as a package, so that they are found anywhere."""

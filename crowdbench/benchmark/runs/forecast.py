@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import torch
 
 from crowdbench.benchmark.datasets.download import DataUnavailable
+from crowdbench.benchmark.runs.finished import finished_results
 from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.execution import Execution
 from crowdbench.benchmark.runs.launch.local import allot
 from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import to_train
 from crowdbench.benchmark.runs.planner import Run
-from crowdbench.benchmark.runs.runner import finished_results, make_jobs, own_share
+from crowdbench.benchmark.runs.runner import make_jobs, own_share
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.engine.training.devices import available_devices
 from crowdbench.engine.training.loop import Training

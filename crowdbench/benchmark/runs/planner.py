@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def _first_run(
             method_title=method.title,
             dataset_title=source.title or dataset,
             role=method.cls.role,
-            own_learner=getattr(method.cls, "own_learner", False),
+            own_learner=method.cls.own_learner,
             changed=changed,
             dataset_note=source.note,
             method_citation=method.cls.citation,
@@ -86,10 +87,11 @@ def plan_run(
 def _sources(datasets: tuple[str | DatasetSource, ...]) -> dict[str, DatasetSource]:
     sources: dict[str, DatasetSource] = {}
     for dataset in datasets:
-        if isinstance(dataset, str):
-            name, source = match_name(dataset, dataset_names(), "data set"), load_dataset_source(dataset)
+        source = load_dataset_source(dataset) if isinstance(dataset, str) else dataset
+        if isinstance(dataset, str) and ".py" not in dataset:
+            name = match_name(dataset, dataset_names(), "data set")
         else:
-            name, source = dataset.name or type(dataset).__name__.lower(), dataset
+            name = source.name or type(source).__name__.lower()
         if sources.setdefault(name, source).identity() != source.identity():
             raise InputError(f"Two different data sets are named '{name}'. Give each a name of its own.")
     return sources
@@ -123,7 +125,6 @@ class Planner:
             self._check_place(place)
         self.cross = dict(self._crossed(key, values) for key, values in grid.cross.items())
         self.settings = Resolver(grid, self.methods, devices)
-        self._methods_for = {name: list(self._usable(name, source)) for name, source in self.sources.items()}
 
     def canonical(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return canonical_settings(settings, self.methods)
@@ -137,6 +138,9 @@ class Planner:
     def _cross_for(self, method: Method) -> dict[str, list[Any]]:
         return {key: values for key, values in self.cross.items() if scope_of(key) in (*SHARED, method.name)}
 
+    def variants(self, method: Method) -> int:
+        return math.prod(map(len, self._cross_for(method).values()))
+
     def combinations(self, method: Method) -> list[dict[str, Any]]:
         """Of the crossed settings that concern the method. Without any, one that is empty."""
         cross = self._cross_for(method)
@@ -147,6 +151,10 @@ class Planner:
         match_name(dataset, dict.fromkeys([*self.sources, *dataset_names()]), "data set in settings_for")
         if case:
             match_name(case, {REAL: (), **builtin_cases(), **self.cases}, "case in settings_for")
+
+    @cached_property
+    def _methods_for(self) -> dict[str, list[Method]]:
+        return {name: list(self._usable(name, source)) for name, source in self.sources.items()}
 
     def _usable(self, dataset: str, source: DatasetSource) -> Iterator[Method]:
         if not source.real_crowd and not self.cases:
@@ -185,8 +193,7 @@ class Planner:
     def size(self) -> int:
         """How many runs the grid has at most, found without making them."""
         return self.grid.seeds * sum(
-            math.prod(map(len, self._cross_for(method).values()))
-            * (1 if self.sources[dataset].has_test_set else self.grid.folds)
+            self.variants(method) * (1 if self.sources[dataset].has_test_set else self.grid.folds)
             for dataset, _, method in self.columns()
         )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from crowdbench.benchmark.runs.finished import finished_results, set_aside_outdated, unpinned_revision
 from crowdbench.benchmark.runs.job.artifacts import ArtifactRequest, write_origin
 from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.debug import launch_here
@@ -16,17 +17,13 @@ from crowdbench.benchmark.runs.launch.slurm import launch_slurm
 from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import check_kept, to_keep, to_train
 from crowdbench.benchmark.runs.planner import Planner, Run
-from crowdbench.benchmark.store.entries import Entry
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import (
-    load_entries,
-    load_result,
     load_sweeps,
-    reference_folder,
     save_sweep,
 )
 from crowdbench.benchmark.store.spec import RunSpec
-from crowdbench.core.records import RESULT
+from crowdbench.benchmark.store.true_labels import cache_test_labels
 from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import data_folder
@@ -36,8 +33,8 @@ from crowdbench.engine.training.devices import available_devices, check_device
 
 log = logging.getLogger(__name__)
 
-Preparations = dict[object, tuple[Path, Path | None]]
-"""The prepared data's folders and their origins. Launches that share this read each data set once."""
+Preparations = dict[object, tuple[Path, Path | None, str]]
+"""The prepared data's folders, origins and encoder revisions. Launches that share this read each data set once."""
 
 
 def _encoder_device(execution: Execution) -> str:
@@ -71,8 +68,11 @@ def make_jobs(
             folder = prepare(
                 dataset, spec.data, flat=flat, device=encoder_device, unlabelled=unlabelled
             ).resolve()
-            prepared[key] = folder, write_origin(run.source, dataset, folder) if any(kinds) else None
-        folder, origin = prepared[key]
+            if spec.tag.partition("/")[0] in SUITES and dataset.test_labels is not None:
+                cache_test_labels(dataset.test_labels)
+            origin = write_origin(run.source, dataset, folder) if any(kinds) else None
+            prepared[key] = folder, origin, unpinned_revision(run)
+        folder, origin, revision = prepared[key]
         keeping = (
             ArtifactRequest(kept, origin, execution.force, (finished or {}).get(spec.id))
             if kept and origin
@@ -85,6 +85,7 @@ def make_jobs(
             execution.out.resolve(),
             execution.checkpoint_every,
             keeping,
+            revision,
         )
         jobs.append(job)
         if spec.column_id not in checked:
@@ -106,31 +107,6 @@ def own_share(runs: Sequence[Run], execution: Execution) -> list[Run]:
         for run in sorted(unique, key=lambda run: (run.spec.method, run.spec.id))[index - 1 :: count]
     }
     return [run for run in unique if run.spec.id in ours]
-
-
-def known_entries(execution: Execution) -> list[Entry]:
-    """The entries that ship with the package, and those in the results folder."""
-    folders = [reference_folder(), *([execution.out] if execution.out.is_dir() else [])]
-    return [entry for folder in folders for entry in load_entries(folder)]
-
-
-def finished_results(runs: Sequence[Run], execution: Execution) -> dict[str, Result]:
-    """The stored results that need not be trained again, by identity."""
-    if execution.force:
-        return {}
-    wanted = {run.spec.id for run in runs}
-    entries = (
-        known_entries(execution) if any(run.spec.tag.partition("/")[0] in SUITES for run in runs) else []
-    )
-    packed = (result for entry in entries for result in entry.results if result.status == "finished")
-    finished = {result.id: result for result in packed if result.id in wanted}
-    for run in runs:
-        if (result := load_result(execution.out, run.spec)) is None:
-            if (path := execution.out / run.spec.folder / RESULT).exists():
-                log.warning("%s is damaged, so its run is trained again.", path)
-        elif result.status == "finished":
-            finished[result.id] = result
-    return finished
 
 
 def _launcher(specs: Sequence[RunSpec], execution: Execution) -> Callable[[Sequence[Job]], list[Result]]:
@@ -157,6 +133,7 @@ def execute(runs: Sequence[Run], execution: Execution, prepared: Preparations | 
     if pending:
         jobs = make_jobs(pending, execution, results, prepared)
         execution.out.mkdir(parents=True, exist_ok=True)
+        set_aside_outdated(pending, execution)
         results |= {result.id: result for result in launch(jobs)}
     results |= check_kept(runs, results, execution)
     return [results[run.spec.id] for run in runs if run.spec.id in results]

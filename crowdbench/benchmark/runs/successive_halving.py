@@ -12,7 +12,7 @@ from crowdbench.benchmark.store.entries import TrialRecord, Tuning
 from crowdbench.benchmark.store.records import Result
 
 FINALISTS = 4
-"""No race narrows further, so that the last folds still have a choice to make."""
+"""The trials are never narrowed further, so that the last folds still have a choice to make."""
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,21 @@ class TuningIncomplete(RuntimeError):
     """Trials failed or are missing, for a reason other than their settings."""
 
 
-def places_by_fold(trials: int, folds: int) -> list[int]:
+def trials_by_fold(trials: int, folds: int) -> list[int]:
     """How many trials run on each fold, unless some diverge."""
     return [min(trials, max(math.ceil(trials / 2**fold), FINALISTS)) for fold in range(folds)]
 
 
 def _ranked(records: Mapping[int, TrialRecord]) -> list[int]:
-    """The places of those that did not diverge, best first."""
-    whole = {place: record.scores for place, record in records.items() if record.scores}
-    scores = {name: [scores[name] for scores in whole.values()] for name in CRITERIA}
+    """The indices of those that did not diverge, best first."""
+    whole = {index: record.scores for index, record in records.items() if record.scores}
+    scores = {name: [scores.get(name, 0) for scores in whole.values()] for name in CRITERIA}
     return [list(whole)[rank] for rank in by_mean_rank(scores)] if whole else []
 
 
 def best_trial(trials: Sequence[TrialRecord]) -> int | None:
-    """The place of the best mean rank among those that ran every fold."""
-    finalists = {place: trial for place, trial in enumerate(trials) if trial.dropped_after is None}
+    """The index of the best mean rank among those that ran every fold."""
+    finalists = {index: trial for index, trial in enumerate(trials) if trial.dropped_after is None}
     return next(iter(_ranked(finalists)), None)
 
 
@@ -56,10 +56,10 @@ def _record(trial: Trial, folds: Sequence[Result]) -> TrialRecord:
     return TrialRecord(settings=trial.settings, scores=scores, dropped_after=dropped_after)
 
 
-def race(trials: Sequence[Trial], results: Mapping[str, Result]) -> Tuning | list[Run]:
-    """The outcome, or else the runs that the race needs next.
+def halve(trials: Sequence[Trial], results: Mapping[str, Result]) -> Tuning | list[Run]:
+    """The outcome, or else the runs that are needed next.
 
-    The first trial, which has the defaults, keeps one of the places to the end unless it diverges.
+    The first trial, which has the defaults, stays in to the end unless it diverges.
     """
     # Divergence is a verdict on the settings. Any other failure would give one method a smaller budget.
     judged = {
@@ -67,18 +67,18 @@ def race(trials: Sequence[Trial], results: Mapping[str, Result]) -> Tuning | lis
     }
     records: dict[int, TrialRecord] = {}
     ranking = list(range(len(trials)))
-    for fold, places in enumerate(places_by_fold(len(trials), len(trials[0].runs))):
-        running = sorted(sorted(ranking, key=lambda place: place != 0)[:places])
-        runs = [trials[place].runs[fold] for place in running]
+    for fold, count in enumerate(trials_by_fold(len(trials), len(trials[0].runs))):
+        running = sorted(sorted(ranking, key=lambda index: index != 0)[:count])
+        runs = [trials[index].runs[fold] for index in running]
         if missing := [run for run in runs if run.spec.id not in judged]:
             return missing
-        for place in running:
-            so_far = [judged[run.spec.id] for run in trials[place].runs[: fold + 1]]
-            records[place] = _record(trials[place], so_far)
-        ranking = _ranked({place: records[place] for place in running})
+        for index in running:
+            so_far = [judged[run.spec.id] for run in trials[index].runs[: fold + 1]]
+            records[index] = _record(trials[index], so_far)
+        ranking = _ranked({index: records[index] for index in running})
     if not ranking:
         spec = trials[0].runs[0].spec
         raise TuningIncomplete(
-            f"Every trial of {spec.method} on {spec.dataset} that stayed in the race diverged."
+            f"Every trial of {spec.method} on {spec.dataset} that was not dropped diverged."
         )
     return Tuning(trials=list(records.values()), chosen=ranking[0])

@@ -1,30 +1,30 @@
 """Chooses each method's settings on held-out crowd labels, with the same budget for all."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tomli_w
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
-from scipy.stats.qmc import Sobol
 
+from crowdbench.benchmark.runs.finished import stored_results
 from crowdbench.benchmark.runs.launch.execution import Execution
 from crowdbench.benchmark.runs.planner import Planner, Run, check_size
 from crowdbench.benchmark.runs.runner import Preparations, execute
-from crowdbench.benchmark.runs.successive_halving import Trial, TuningIncomplete, places_by_fold, race
+from crowdbench.benchmark.runs.successive_halving import Trial, TuningIncomplete, halve, trials_by_fold
 from crowdbench.benchmark.store.entries import Tuning
 from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.results import TRIALS, load_result
+from crowdbench.benchmark.store.results import TRIALS
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.settings.shared import REAL, TrainSettings
 from crowdbench.core.util.errors import InputError, plain
-from crowdbench.core.util.files import write_atomically
 from crowdbench.core.util.seeds import stream
-from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.config.grid import Grid, file_named
 from crowdbench.engine.config.resolve import canonical_settings
 from crowdbench.engine.training.search import Search
 
@@ -59,11 +59,18 @@ def multiples(value: int, factors: Iterable[float]) -> Search:
     return Search.choice(*(max(round(value * factor), 1) for factor in factors))
 
 
+@cache
+def _sobol_points(dimensions: int, count: int) -> NDArray[np.float64]:
+    from scipy.stats.qmc import Sobol  # It takes a second to import, which only tuning should pay.
+
+    sobol = Sobol(dimensions, rng=stream(0, "tuning"))
+    return np.asarray(sobol.random_base2(math.ceil(math.log2(count)))[: count - 1])
+
+
 def trial_settings(space: Mapping[str, Search], count: int) -> list[dict[str, Any]]:
     """The defaults, then a Sobol sequence. A larger count extends a smaller one, so its trials are reused."""
     # Always drawn in 32 dimensions or more, so that all methods try the same values of the shared settings.
-    sobol = Sobol(max(len(space), 32), rng=stream(0, "tuning"))
-    points = sobol.random_base2(math.ceil(math.log2(count)))[: count - 1]
+    points = _sobol_points(max(len(space), 32), count)
     return [{}] + [
         {name: _as_stored(space[name](place)) for name, place in zip(space, point, strict=False)}
         for point in points
@@ -77,27 +84,22 @@ def _as_stored(value: Any) -> Any:
     )
 
 
-def make_trials(
-    plan: Callable[[Mapping[str, Any]], Run],
-    shared: Callable[[TrainSettings], dict[str, Search]],
-    count: int,
-    folds: int,
-    fixed: Collection[str] = (),
-) -> list[Trial]:
-    """One method's trials in one column. `plan` gives its run under further settings."""
-    default = plan({})
+def candidates(
+    default: Run, shared: Mapping[str, Search], count: int, fixed: Collection[str] = ()
+) -> list[dict[str, Any]]:
+    """The settings that one method tries in one column. A method with its own learner has no `shared` space."""
     method = default.method
-    space = ({} if default.spec.display.own_learner else shared(default.spec.train)) | {
-        **method.cls.search_space
-    }
+    space = {**({} if method.cls.own_learner else shared), **method.cls.search_space}
     space = canonical_settings({f"{method.name}.{name}": search for name, search in space.items()}, [method])
-    trials = []
-    for settings in trial_settings(space, count):
-        # A setting that the user fixed, for all methods or for this one, is not searched.
-        free = {k: v for k, v in settings.items() if k not in fixed and k.partition(".")[2] not in fixed}
-        first = plan(free)
-        trials.append(Trial(free, [first.changed(fold=(fold, folds), tag="") for fold in range(folds)]))
-    return trials
+    # A setting that the user fixed, for all methods or for this one, is not searched.
+    return [
+        {key: v for key, v in settings.items() if key not in fixed and key.partition(".")[2] not in fixed}
+        for settings in trial_settings(space, count)
+    ]
+
+
+def make_trial(settings: dict[str, Any], first: Run, folds: int) -> Trial:
+    return Trial(settings, [first.changed(fold=(fold, folds), tag="") for fold in range(folds)])
 
 
 def plan_trials(planner: Planner, count: int) -> list[list[Trial]]:
@@ -112,16 +114,12 @@ def plan_trials(planner: Planner, count: int) -> list[list[Trial]]:
         )
     columns = [column for column in planner.columns() if column[2].cls.role == "method"]
     check_size(len(columns) * count * planner.grid.folds)
-    return [
-        make_trials(
-            partial(planner.run, *column),
-            shared_space,
-            count,
-            planner.grid.folds,
-            planner.settings.chosen(*column[:2]),
-        )
-        for column in columns
-    ]
+    searches = []
+    for column in columns:
+        default, fixed = planner.run(*column, {}), planner.settings.chosen(*column[:2])
+        tried = candidates(default, shared_space(default.spec.train), count, fixed)
+        searches.append([make_trial(one, planner.run(*column, one), planner.grid.folds) for one in tried])
+    return searches
 
 
 def trial_runs(searches: list[list[Trial]]) -> list[Run]:
@@ -129,15 +127,15 @@ def trial_runs(searches: list[list[Trial]]) -> list[Run]:
 
 
 def likely_runs(searches: list[list[Trial]], execution: Execution) -> list[Run]:
-    """For a forecast: as many runs as the races take. The earliest trials stand in for those that will go on."""
+    """For a forecast: as many runs as successive halving takes. The first trials stand in for the winners."""
     if execution.shard[1] > 1:
         return trial_runs(searches)
     stored = {} if execution.force else stored_trials(searches, execution)
     return [
         trial.runs[fold]
         for search in searches
-        for fold, places in enumerate(places_by_fold(len(search), len(search[0].runs)))
-        for trial in sorted(search, key=lambda trial: trial.runs[fold].spec.id not in stored)[:places]
+        for fold, count in enumerate(trials_by_fold(len(search), len(search[0].runs)))
+        for trial in sorted(search, key=lambda trial: trial.runs[fold].spec.id not in stored)[:count]
     ]
 
 
@@ -146,15 +144,13 @@ def trial_execution(execution: Execution) -> Execution:
 
 
 def stored_trials(searches: list[list[Trial]], execution: Execution) -> dict[str, Result]:
-    out = trial_execution(execution).out
-    results = (load_result(out, run.spec) for run in trial_runs(searches))
-    return {result.id: result for result in results if result}
+    return stored_results(trial_runs(searches), trial_execution(execution))
 
 
 def run_trials(
     searches: list[list[Trial]], execution: Execution, prepared: Preparations | None = None
 ) -> list[Tuning]:
-    """All the searches race together, a fold at a time."""
+    """All the searches go on together, a fold at a time."""
     launch = partial(
         execute, execution=trial_execution(execution), prepared={} if prepared is None else prepared
     )
@@ -164,7 +160,7 @@ def run_trials(
         own = {result.id: result for result in launch(trial_runs(searches))}
         results = stored_trials(searches, execution) | own
     while True:
-        states = [race(search, results) for search in searches]
+        states = [halve(search, results) for search in searches]
         if not (needed := [run for state in states if isinstance(state, list) for run in state]):
             return [state for state in states if isinstance(state, Tuning)]
         if lacking := next((run.spec for run in needed if sharded or run.spec.id in results), None):
@@ -208,13 +204,24 @@ def _without_nulls(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: "none" if value is None else value for key, value in settings.items()}
 
 
-def write_grid(grid: Grid, path: Path, comment: str) -> None:
+def _absolute(names: Iterable[object]) -> list[str]:
     """Data sets given as objects cannot be written; the command that runs the file names them again."""
-    fields = grid.model_dump(exclude={"datasets", "axis", "values"}, exclude_defaults=True)
-    fields["cases"] = [str(Path(name).resolve()) if name.endswith(".toml") else name for name in grid.cases]
-    fields["settings"] = _without_nulls(grid.settings)
-    fields["settings_for"] = {place: _without_nulls(table) for place, table in grid.settings_for.items()}
-    fields = {"datasets": [name for name in grid.datasets if isinstance(name, str)]} | fields
-    with write_atomically(path) as file:
-        file.write("".join(f"# {line}\n" for line in comment.splitlines()).encode() + b"\n")
-        tomli_w.dump({name: value for name, value in fields.items() if value}, file)
+    return [
+        str(Path(name).resolve()) if file_named(name) else name for name in names if isinstance(name, str)
+    ]
+
+
+def grid_text(grid: Grid, comment: str) -> str:
+    """The grid as a TOML file that can be read from any folder."""
+    fields = {"datasets": _absolute(grid.datasets)}
+    fields |= grid.model_dump(exclude={"datasets", "axis", "values"}, exclude_defaults=True)
+    tables = {
+        "cases": _absolute(grid.cases),
+        "settings": _without_nulls(grid.settings),
+        "settings_for": {place: _without_nulls(table) for place, table in grid.settings_for.items()},
+    }
+    return f"# {comment}\n\n" + tomli_w.dumps({name: v for name, v in (fields | tables).items() if v})
+
+
+def write_grid(grid: Grid, path: Path, comment: str) -> None:
+    path.write_text(grid_text(grid, comment), encoding="utf-8")

@@ -7,6 +7,8 @@ none of its code.
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -26,7 +28,7 @@ class TrialRecord(Record):
     scores: dict[str, float] | None
     """Agreement with held-out crowd labels, by criterion and averaged over its folds; None if it diverged."""
     dropped_after: int | None = None
-    """How many folds it ran, if it fell out of the race."""
+    """How many folds it ran, if successive halving dropped it."""
 
 
 class Tuning(Record):
@@ -47,6 +49,12 @@ class About(Record):
     tuning: dict[str, Tuning] = {}
     """By task, in the tuned track."""
 
+    @property
+    def file_name(self) -> str:
+        """The entries of the first suite were named before there was another."""
+        suite = "" if self.suite == "real-1" else f".{self.suite}"
+        return f"{self.method}{suite}.{self.track}{SUFFIX}"
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -56,7 +64,7 @@ class Entry:
     """By relative path. Empty for a built-in method."""
 
 
-def write_entry(entry: Entry, path: Path) -> None:
+def entry_bytes(entry: Entry) -> bytes:
     runs = "".join(result.model_dump_json() + "\n" for result in entry.results)
     members = {_ABOUT: entry.about.model_dump_json(indent=1).encode(), _RUNS: runs.encode()}
     members |= {_SOURCE + name: content for name, content in sorted(entry.source.items())}
@@ -64,20 +72,21 @@ def write_entry(entry: Entry, path: Path) -> None:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so the same runs give the same file.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 9)
+    return packed.getvalue()
+
+
+def write_entry(entry: Entry, path: Path) -> None:
     with write_atomically(path) as file:
-        file.write(packed.getvalue())
+        file.write(entry_bytes(entry))
 
 
-def read_entry(path: Path) -> Entry:
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise DamagedFile(f"{path}: it unpacks to more than the limit of {MOST_BYTES >> 20} MB")
-            about, runs = archive.read(_ABOUT), archive.read(_RUNS)
-            names = [
-                name for name in archive.namelist() if name.startswith(_SOURCE) and not name.endswith("/")
-            ]
-            source = {name.removeprefix(_SOURCE): archive.read(name) for name in names}
+            yield archive
     except (
         OSError,
         KeyError,
@@ -88,6 +97,19 @@ def read_entry(path: Path) -> Entry:
         lzma.LZMAError,
     ) as error:
         raise DamagedFile(f"{path}: it is not a whole entry ({error})") from error
+
+
+def read_about(path: Path) -> About:
+    """Whose entry it is, without the time that reading its runs takes."""
+    with _opened(path) as archive:
+        return parse_record(About, archive.read(_ABOUT), path)
+
+
+def read_entry(path: Path) -> Entry:
+    with _opened(path) as archive:
+        about, runs = archive.read(_ABOUT), archive.read(_RUNS)
+        names = [name for name in archive.namelist() if name.startswith(_SOURCE) and not name.endswith("/")]
+        source = {name.removeprefix(_SOURCE): archive.read(name) for name in names}
     for name in source:
         if any(form(name).anchor or ".." in form(name).parts for form in (PurePosixPath, PureWindowsPath)):
             raise DamagedFile(f"{path}: the source file {name!r} lies outside the entry")
@@ -96,7 +118,3 @@ def read_entry(path: Path) -> Entry:
         [parse_record(Result, line, path) for line in runs.splitlines()],
         source,
     )
-
-
-def is_entry(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, _ABOUT).exists()

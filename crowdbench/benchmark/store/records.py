@@ -120,9 +120,15 @@ class Result(Record):
     curve: dict[str, list[float | None]] = {}
     selected_epoch: int | None = None
     """Index into the curves of the epoch chosen on held-out crowd labels."""
+    classes: int | None = None
+    """How many the data set has. Older results do not say."""
+    revision: int = 0
+    """The method's `revision` for that many classes. A run of another revision is trained again."""
     crowd: CrowdSummary | None = None
     inputs_fingerprint: str | None = None
     """Of the data set's files as loaded, before any encoder."""
+    encoder_revision: str = ""
+    """Of an encoder that is not pinned. Once it has other weights, the run is trained again."""
     predictions: Predictions | None = None
     """None without a test set, and in format 1."""
     recovery: Recovery | None = None
@@ -133,6 +139,11 @@ class Result(Record):
     environment: Environment | None = None
     ended: float | None = None
     """In seconds since 1970. It tells which of two versions of a method is newer."""
+
+    @property
+    def last_accuracy(self) -> float:
+        """After the last epoch; 0 without a test set."""
+        return self.curve.get("accuracy", [0])[-1] or 0
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -151,8 +162,7 @@ class Result(Record):
             raise ValueError("it has an accuracy outside 0 to 1")
         if not 0 <= (self.selected_epoch or 0) < epochs:
             raise ValueError("its selected epoch is outside its curve")
-        last = self.curve.get("accuracy", [0])[-1] or 0
-        if self.predictions and abs(self.predictions.right().mean() - last) > 1e-6:
+        if self.predictions and abs(self.predictions.right().mean() - self.last_accuracy) > 1e-6:
             raise ValueError("its last accuracy is not that of its predictions")
         return self
 

@@ -3,12 +3,12 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from crowdbench.benchmark.store.entries import SUFFIX, Entry, read_entry
+from crowdbench.benchmark.store.entries import SUFFIX, About, Entry, read_about, read_entry
 from crowdbench.benchmark.store.records import DamagedFile, Result, Stored, Sweep, parse_record
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.records import RESULT, Record
@@ -73,10 +73,13 @@ def is_finished(root: Path, spec: RunSpec) -> bool:
     return finished_result(root, spec) is not None
 
 
-def load_entries(root: Path) -> list[Entry]:
-    """The entry that `root` is, or those below it."""
+def load_entries(root: Path, wanted: Callable[[About], bool] = lambda _: True) -> list[Entry]:
+    """The entry that `root` is, or the wanted ones below it."""
     if not root.is_file():
-        return list(_read_all(read_entry, root, lambda path: path.name.endswith(SUFFIX)))
+        found = _read_all(
+            lambda path: read_entry(path) if wanted(read_about(path)) else None, root, _is_entry
+        )
+        return [entry for entry in found if entry]
     try:
         return [read_entry(root)]
     except DamagedFile as error:
@@ -85,13 +88,34 @@ def load_entries(root: Path) -> list[Entry]:
         ) from error
 
 
+def _is_entry(path: Path) -> bool:
+    return path.name.endswith(SUFFIX)
+
+
 def reference_folder() -> Path:
     """Where the entries are that ship with the package."""
     return Path(str(files("crowdbench_entries")))
 
 
-def reference_results() -> list[Result]:
-    return load_results(reference_folder())
+@cache
+def _read_once(read: Callable[[Path], Any], path: Path, modified: int) -> Any:
+    return read(path)
+
+
+def reference_entries(wanted: Callable[[About], bool] = lambda _: True) -> list[Entry]:
+    """The wanted ones of the entries that ship with the package. A process reads each once."""
+
+    def read(path: Path) -> Entry | None:
+        file = path, path.stat().st_mtime_ns
+        return _read_once(read_entry, *file) if wanted(_read_once(read_about, *file)) else None
+
+    return [entry for entry in _read_all(read, reference_folder(), _is_entry) if entry]
+
+
+def reference_results(suite: str | None = None, track: str | None = None) -> list[Result]:
+    """The runs of the shipped entries, of one suite and track where those are given."""
+    entries = reference_entries(lambda about: suite in (None, about.suite) and track in (None, about.track))
+    return [result for entry in entries for result in entry.results]
 
 
 def merge_results(results: Iterable[Result]) -> list[Result]:
@@ -146,11 +170,17 @@ def load_copies(root: str | Path) -> list[Result]:
     return [result for result, _ in _locate_copies(Path(root))]
 
 
-def _locate_copies(root: Path) -> list[tuple[Result, Path | None]]:
+def loose_results(root: Path) -> list[tuple[Result, Path]]:
+    """The runs below a folder that are in no entry, each with its own folder."""
+
     def read(path: Path) -> tuple[Result, Path]:
         return _read(Result, path), path.parent
 
-    loose = [] if root.is_file() else list(_read_all(read, root, lambda path: path.name == RESULT))
+    return list(_read_all(read, root, lambda path: path.name == RESULT)) if root.is_dir() else []
+
+
+def _locate_copies(root: Path) -> list[tuple[Result, Path | None]]:
+    loose = loose_results(root)
     return [*loose, *((result, None) for entry in load_entries(root) for result in entry.results)]
 
 

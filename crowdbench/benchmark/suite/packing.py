@@ -2,16 +2,21 @@
 
 import logging
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
+from crowdbench.benchmark.runs.finished import finished_results
 from crowdbench.benchmark.runs.launch.execution import Execution
-from crowdbench.benchmark.runs.runner import finished_results, known_entries
-from crowdbench.benchmark.store.entries import SUFFIX, About, Entry, is_entry, write_entry
-from crowdbench.benchmark.store.results import load_results
-from crowdbench.benchmark.suite.suite_job import contests
-from crowdbench.core.settings.suites import STANDARD, TRACKS, Suite, load_suite
+from crowdbench.benchmark.store.entries import MOST_BYTES, SUFFIX, About, Entry, entry_bytes, read_entry
+from crowdbench.benchmark.store.records import DamagedFile
+from crowdbench.benchmark.store.results import load_copies
+from crowdbench.benchmark.suite.running import SuitePlan
+from crowdbench.core.records import RESULT
+from crowdbench.core.settings.suites import STANDARD, SUITES, TRACKS, load_suite
 from crowdbench.core.util.errors import InputError, match_name
-from crowdbench.core.util.outputs import check_output
+from crowdbench.core.util.outputs import Output
+from crowdbench.core.util.wording import counted
+from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.plugins.registry import Method, load_method, method_sources
 
 log = logging.getLogger(__name__)
@@ -24,30 +29,41 @@ def portable_source(method: Method) -> tuple[str, dict[str, bytes]]:
     return f"{next(iter(source))}:{method.reference.rpartition(':')[2]}", source
 
 
-def _gather(suite: Suite, track: str, method: Method, execution: Execution) -> tuple[Entry, int]:
+def _gather(suite: str, track: str, method: Method, execution: Execution) -> tuple[Entry, int]:
     """The entry of what is finished, and how many runs a complete one has."""
-    entries, tunings, runs = known_entries(execution), {}, []
-    for contest in (planned := contests(suite, track, [method])):
-        if not contest.is_tuned:
-            runs += contest.runs(None)
-        elif tuning := contest.stored_tuning(entries, execution):
-            tunings[contest.task.name] = tuning
-            runs += contest.runs(tuning)
-    finished = finished_results(runs, execution)
     reference, source = portable_source(method)
+    plan = SuitePlan(Grid(methods=(method.reference,)), suite, track, execution)
+    runs = [run for job in plan.jobs if job not in plan.untuned for run in job.runs(plan.tunings.get(job))]
+    finished = finished_results(runs, execution)
     about = About(
-        suite=suite.name,
+        suite=suite,
         track=track,
         method=method.name,
         method_version=method.version,
         reference=reference,
-        command=shlex.join(
-            ["crowdbench", "run", "--suite", suite.name, "--methods", reference, "--track", track]
-        ),
-        tuning=tunings,
+        command=shlex.join(["crowdbench", "run", "--suite", suite, "--methods", reference, "--track", track]),
+        tuning={job.task.name: tuning for job, tuning in plan.tunings.items()},
     )
     results = [finished[run.spec.id] for run in runs if run.spec.id in finished]
-    return Entry(about, results, source), len(planned) * suite.seeds
+    return Entry(about, results, source), len(plan.jobs) * load_suite(suite).seeds
+
+
+def _only_suite(method: Method, folder: Path, track: str) -> str:
+    tags = {result.spec.tag for result in load_copies(folder) if result.spec.method == method.name}
+    suites = [name for name in SUITES if load_suite(name).tag(track) in tags]
+    if len(suites) > 1:
+        raise InputError(f"{method.name} has runs in {' and '.join(suites)}. Choose one with --suite.")
+    return suites[0] if suites else STANDARD
+
+
+def _check_nothing_is_lost(entry: Entry, path: Path) -> None:
+    with suppress(DamagedFile):
+        held = read_entry(path).results if path.is_file() else []
+        if lost := {result.id for result in held} - {result.id for result in entry.results}:
+            raise InputError(
+                f"{path} holds {counted(len(lost), 'run')} that the new entry lacks, so it is left alone. "
+                "Choose another name with --out, or replace it with --force (force=True in Python)."
+            )
 
 
 def pack_entry(
@@ -55,45 +71,44 @@ def pack_entry(
     results: str | Path = "results",
     out: str | Path | None = None,
     *,
-    suite: str = STANDARD,
-    track: str | None = None,
+    suite: str | None = None,
+    track: str = "default",
+    force: bool = False,
 ) -> Path:
     """Write a method's runs, chosen settings, command and source as one file, and return its path.
 
     Args:
         method: a registered name or `path.py:Class`, as it was given to `run`.
         results: the folder that the runs were written to.
-        out: the file; unset, `METHOD.TRACK.entry.zip`.
-        track: unset, the only one in which the method has runs.
+        out: the file; unset, `METHOD.SUITE.TRACK.entry.zip`, or `METHOD.TRACK.entry.zip` for real-1.
+        suite: unset, the only one in which the folder has runs of the method.
+        force: replace a file that is not an unedited entry, or an entry with runs that this one lacks.
     """
-    protocol, found, execution = load_suite(suite), load_method(method), Execution(out=Path(results))
-    if not execution.out.is_dir():
-        raise InputError(f"{results} is not a folder. Give the folder that `crowdbench run --out` wrote.")
-    tracks = [match_name(track, TRACKS, "track")] if track else TRACKS
-    gathered = [
-        (entry, whole)
-        for name in tracks
-        for entry, whole in [_gather(protocol, name, found, execution)]
-        if entry.results
+    found, execution = load_method(method), Execution(out=Path(results).expanduser())
+    track = match_name(track, TRACKS, "track")
+    suite = load_suite(suite).name if suite else _only_suite(found, execution.out, track)
+    entry, whole = _gather(suite, track, found, execution)
+    if not entry.results or not execution.out.is_dir():
+        [other] = set(TRACKS) - {track}
+        raise InputError(
+            f"{results} holds no finished run of {found.name}, as it is now, in the {track} track of {suite}. "
+            f"Pack the other track with --track {other}, or train this one with: "
+            f"crowdbench run --suite {suite} --methods {shlex.quote(method)} --track {track}"
+        )
+    if sum(map(len, entry.source.values())) > MOST_BYTES // 2:
+        raise InputError(f"The files of {found.name} exceed an entry's limit of {MOST_BYTES >> 21} MB.")
+    path = Path(out or entry.about.file_name).expanduser()
+    reads = [file.path for file in found.files] + [
+        execution.out / r.spec.folder / RESULT for r in entry.results
     ]
-    if not gathered:
-        raise InputError(
-            f"{results} holds no finished run of {found.name}, as it is now, in the {' or '.join(tracks)} track of "
-            f"{protocol.name}. Train it with: crowdbench run --suite {protocol.name} --methods {method}"
-        )
-    if len(gathered) > 1:  # One of them may be a reference entry, which the folder does not hold.
-        own = {result.id for result in load_results(execution.out)}
-        gathered = [one for one in gathered if own & {result.id for result in one[0].results}] or gathered
-    if len(gathered) > 1:
-        raise InputError(
-            f"{found.name} has runs in both tracks, and an entry holds one. Choose with --track."
-        )
-    [(entry, whole)] = gathered
-    path = Path(out or f"{found.name}.{entry.about.track}{SUFFIX}").expanduser()
-    check_output("--out", path, ours=is_entry, kind="an entry")
+    if not force:
+        _check_nothing_is_lost(entry, path)
+    with Output("--out", path, "an entry", reads, force).write() as file:
+        file.write(entry_bytes(entry))
+    if entry.source:
+        log.info("It takes along these files of yours:\n  %s", "\n  ".join(str(f.path) for f in found.files))
     if not path.name.endswith(SUFFIX):
         log.warning("In a folder, only files whose names end in %s are read as entries.", SUFFIX)
     if len(entry.results) < whole:
         log.warning("The entry has %d of its %d runs, so it will not be ranked.", len(entry.results), whole)
-    write_entry(entry, path)
     return path

@@ -1,7 +1,7 @@
-"""Checks an entry: that it is complete and on protocol, and that its scores follow from its predictions."""
+"""Checks an entry: it is complete, on protocol and no copy, and its scores follow from its predictions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,14 +12,27 @@ from crowdbench.benchmark.runs.successive_halving import best_trial
 from crowdbench.benchmark.store.entries import SUFFIX, Entry
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import load_entries
-from crowdbench.benchmark.store.suite_rules import breach, task_and_track
-from crowdbench.benchmark.suite.rescoring import TruthReader, published_truth, rescore
+from crowdbench.benchmark.store.suite_rules import breach, suite_defaults, task_and_track, variant_of
+from crowdbench.benchmark.suite.originality import (
+    References,
+    copied_records,
+    describe,
+    is_reproduced,
+    likenesses,
+    taken_names,
+    would_gain,
+)
+from crowdbench.benchmark.suite.rescoring import TrueLabels, rescore
 from crowdbench.benchmark.suite.retraining import retrain_sample
-from crowdbench.benchmark.suite.suite_job import contests
+from crowdbench.benchmark.suite.suite_job import suite_jobs
 from crowdbench.core.settings.suites import TRACKS, Suite, load_suite
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
+
+Retrain = Callable[[Collection[str]], tuple[list[Result], list[str], str]]
+"""Trains a sample of the runs with these identities again."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,8 @@ def _off_protocol(suite: Suite, entry: Entry) -> Iterator[str]:
     for spec in (result.spec for result in entry.results):
         if reason := breach(suite, spec):
             yield f"{spec.name}: {reason}."
+        elif changed := variant_of(spec):
+            yield f"{spec.name} is a variant: it changes {', '.join(changed)}."
         elif (spec.method, spec.method_version, spec.tag) != (
             about.method,
             about.method_version,
@@ -82,14 +97,10 @@ def _badly_tuned(suite: Suite, entry: Entry) -> Iterator[str]:
         elif best_trial(tuning.trials) != tuning.chosen:
             yield f"{name}: the chosen trial is not the one that agrees best with the crowd."
         else:
-            chosen = {
-                key.partition(".")[2]: value for key, value in tuning.trials[tuning.chosen].settings.items()
-            }
-            used = spec.config | {
-                f"train.{key}": value for key, value in spec.training.model_dump(mode="json").items()
-            }
-            unchosen = {f"train.{key}" for key in spec.method_train} - chosen.keys()
-            if unchosen or any(used.get(key, value) != value for key, value in chosen.items()):
+            column = {f"{spec.method}.train.{key}": value for key, value in spec.train}
+            expected = column | suite_defaults(suite, spec) | tuning.trials[tuning.chosen].settings
+            used = spec.flat_settings()
+            if any(used.get(key, value) != value for key, value in expected.items()):
                 yield f"{name} was not trained with the settings of its chosen trial."
 
 
@@ -101,12 +112,12 @@ def _replan(suite: Suite, entry: Entry, method: Method) -> tuple[list[Run], list
             f"It claims version {about.method_version} of {about.method}, and the code is version {method.version}."
         ]
     runs, problems = list[Run](), []
-    for contest in contests(suite, about.track, [method]):
-        tuning = about.tuning.get(contest.task.name) if contest.is_tuned else None
-        if tuning and not (contest.tried(tuning) and 0 <= tuning.chosen < suite.trials):
-            problems.append(f"{contest.task.name}: its trials are not those of the method's search space.")
+    for job in suite_jobs(suite, about.track, Grid(methods=(method.reference,))):
+        tuning = about.tuning.get(job.task.name) if job.is_tuned else None
+        if tuning and not (job.tried(tuning) and 0 <= tuning.chosen < suite.trials):
+            problems.append(f"{job.task.name}: its trials are not those of the method's search space.")
         else:
-            runs += contest.runs(tuning)
+            runs += job.runs(tuning)
     planned = {run.spec.id for run in runs}
     strange: list[Result] = [
         result
@@ -131,25 +142,56 @@ def _own_method(entry: Entry, folder: Path) -> Method:
     return load_method(entry.about.reference)
 
 
+def _originality(
+    entry: Entry, finished: list[Result], references: References, retrain: Retrain | None
+) -> tuple[list[str], str]:
+    problems = [*taken_names(entry, finished, references), *copied_records(finished, references)]
+    if not (alike := likenesses(finished, references)):
+        return problems, "its name, records and predictions, against those of the reference entries"
+    if retrain:
+        suspects = {like.run.id: like for like in alike}
+        again, failures, summary = retrain(suspects.keys())
+        failures += [
+            f"{run.spec.name}: trained again, it is more like another entry's run than like the one it claims."
+            for run in again
+            if not failures and not is_reproduced(suspects[run.id], run, references)
+        ]
+        return problems + failures, f"{describe(alike)}; of those, trained again: {summary}"
+    if would_gain(entry, finished, references):
+        problems.append("If the method really gives these predictions, --retrain N shows it.")
+        return problems, describe(alike)
+    return (
+        problems,
+        f"{describe(alike)}, which gains it no high rank; only --retrain tells a twin from a copy",
+    )
+
+
 def _findings(
-    entry: Entry, retrain: int, execution: Execution, published: TruthReader | None
+    entry: Entry, count: int, execution: Execution, labels: TrueLabels, references: References
 ) -> Iterator[tuple[str, list[str], str]]:
     suite, about = load_suite(entry.about.suite), entry.about
     if about.track not in TRACKS:
         raise InputError(f"An entry of {about.method} names the unknown track {about.track!r}.")
+    finished = [run for run in entry.results if run.status == "finished" and task_and_track(suite, run.spec)]
     yield "complete", list(_missing(suite, entry)), counted(len(entry.results), "run")
     problems = [*_off_protocol(suite, entry), *dict.fromkeys(_badly_tuned(suite, entry))]
     with TemporaryDirectory(prefix="crowdbench-verify-") as scratch:
         runs, extent = list[Run](), "from its records alone; --retrain also plans them again from its source"
-        if retrain or about.reference in method_names():
-            method = _own_method(entry, Path(scratch, "source")) if retrain else load_method(about.reference)
+        if count or about.reference in method_names():
+            method = _own_method(entry, Path(scratch, "source")) if count else load_method(about.reference)
             runs, departures = _replan(suite, entry, method)
             problems, extent = problems + departures, "planned again from the method's code"
+        afresh = execution.model_copy(update={"out": Path(scratch, "results"), "force": True})
+
+        def retrain(among: Collection[str]) -> tuple[list[Result], list[str], str]:
+            return retrain_sample(entry, [run for run in runs if run.spec.id in among], count, afresh)
+
         yield "on protocol", problems, extent
-        yield "scores", *rescore(suite, entry, published)
-        if retrain:
-            scratch_execution = execution.model_copy(update={"out": Path(scratch, "results"), "force": True})
-            yield "retrained", *retrain_sample(entry, runs, retrain, scratch_execution)
+        yield "scores", *rescore(suite, finished, labels)
+        scored = [run for run in finished if run.predictions]
+        yield "original", *_originality(entry, scored, references, retrain if count else None)
+        if count:
+            yield "retrained", *retrain({run.id for run in finished})[1:]
 
 
 def verify_entries(
@@ -169,10 +211,10 @@ def verify_entries(
     if not files:
         raise InputError(f"{path} holds no file that ends in {SUFFIX}. `crowdbench pack` writes one.")
     execution = execution or Execution()
-    published = published_truth(execution.data_dir) if execution.data_dir else None
+    labels, references = TrueLabels(execution.data_dir), References()
     return [
         Finding(str(file), *finding)
         for file in files
         for entry in load_entries(file)
-        for finding in _findings(entry, retrain, execution, published)
+        for finding in _findings(entry, retrain, execution, labels, references)
     ]

@@ -78,8 +78,7 @@ def warn_of_own_settings(settings: Collection[str], method: Method, but: Collect
 def choose_preset(name: str | None, devices: Sequence[str]) -> str:
     """Without a name, `paper` only where the runs go to CUDA: its ResNets would take days anywhere else."""
     if name:
-        log.info("Preset: %s.", preset := match_name(name, PRESETS, "preset"))
-        return preset
+        return match_name(name, PRESETS, "preset")
     cuda = all(device.startswith("cuda") for device in [*map(check_device, devices)] or available_devices())
     log.info(
         "Preset: paper, since a CUDA GPU is used." if cuda else "Preset: cpu, since no CUDA GPU is used."
@@ -123,10 +122,10 @@ def resolve(
     """The settings, and those of `chosen`, which has canonical names, that depart from the preset."""
     resolved = _resolve(preset, dataset, source, method, chosen)
     # A method's own training departs from the column's, with whatever changes that has.
+    column = unchanged = _resolve(preset, dataset, source, method, {}).by_name(method)
     shared = {key: value for key, value in chosen.items() if scope_of(key) in SHARED}
-    column, unchanged = (
-        _resolve(preset, dataset, source, method, one).by_name(method) for one in (shared, {})
-    )
+    if any(key.startswith("train.") for key in shared):
+        column = _resolve(preset, dataset, source, method, shared).by_name(method)
     named = {*chosen, "train.layers"} if "train.hidden" in chosen else chosen  # A list of widths sets both.
     return resolved, {
         key: value
@@ -189,7 +188,7 @@ def _resolve(
     _check_inputs(dataset, source, train, data)
 
     own_scope = f"{method.name}.train"
-    own = {"epochs": 1} if getattr(method.cls, "own_learner", False) else values(own_scope)
+    own = {"epochs": 1} if method.cls.own_learner else values(own_scope)
     training = parse_settings(TrainSettings, train.model_dump() | own, own_scope)
     return Resolved(
         train=train,

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -11,6 +11,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from crowdbench.engine.plugins.ownership import is_own
+from crowdbench.engine.plugins.side_files import files_read
 from crowdbench.engine.plugins.syntax import imported_names
 
 
@@ -20,6 +21,11 @@ class SourceFile:
     """Relative to the folder that it is imported from, so the same on every machine."""
     path: Path
     content: bytes
+
+    @property
+    def is_code(self) -> bool:
+        """Otherwise it is a file that the code reads, such as its settings."""
+        return self.path.suffix in all_suffixes()
 
 
 def file_of(module: object) -> Path | None:
@@ -80,7 +86,9 @@ class OwnCode:
                 while any(file.name == str(name) for file in self._files.values()):
                     name = "other" / name
                 self._files[real] = SourceFile(str(name), real, content)
-                pending += self._own_files(imported_names(content, package))
+                if self._files[real].is_code:
+                    pending += self._own_files(imported_names(content, package))
+                    pending += files_read(content, path, name)
 
     def add_modules(self, names: Iterable[str]) -> None:
         for path, name in self._own_files(names):

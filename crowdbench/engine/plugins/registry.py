@@ -1,11 +1,11 @@
-"""Finds methods, aggregators and data sets through entry points, and the first two in files or as classes."""
+"""Finds methods, aggregators and data sets: through entry points, in files, or as classes."""
 
 import inspect
 import logging
 import re
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, distribution, entry_points
 from pathlib import Path, PurePosixPath
 from types import ModuleType
@@ -21,7 +21,7 @@ from crowdbench.engine.plugins.own_code import OwnCode, SourceFile, file_of
 from crowdbench.engine.plugins.ownership import versioned
 from crowdbench.engine.plugins.session import changed_attributes
 from crowdbench.engine.plugins.source_files import Loaded, import_file, load_afresh
-from crowdbench.engine.plugins.versions import version_of
+from crowdbench.engine.plugins.versions import hash_code, version_of
 
 if TYPE_CHECKING:
     from crowdbench.engine.features.dataset import DatasetSource
@@ -119,24 +119,56 @@ def load_aggregator(reference: str | type[Aggregator] | Aggregator) -> Aggregato
         ) from error
 
 
-def load_dataset_source(name: str) -> "DatasetSource":
-    name = match_name(name, dataset_names(), "data set")
-    source_class = _load(_entry_points(DATASETS)[name], "data set")
+def _is_built_in(group: str, name: str) -> bool:
+    points = _entry_points(group).values()
+    return any(
+        plain(point.name) == plain(name) and (point.name, point.value) in _built_in() for point in points
+    )
+
+
+is_built_in_method = partial(_is_built_in, METHODS)
+is_built_in_dataset = partial(_is_built_in, DATASETS)
+
+
+def load_dataset_source(reference: str) -> "DatasetSource":
+    """A data set by its registered name or as `path.py:Class`."""
+    if ".py" in reference:
+        source_class = _dataset_from_file(reference)
+    else:
+        name = match_name(reference, dataset_names(), "data set")
+        source_class = _load(_entry_points(DATASETS)[name], "data set")
     try:
         source: DatasetSource = source_class()
         source.identity()
     except Exception as error:
-        raise BrokenPlugin(f"The data set '{name}' is not a working DatasetSource: {error}") from error
+        raise BrokenPlugin(
+            f"The data set '{reference}' is not a working DatasetSource: {describe_failure(error)}"
+        ) from error
     return source
+
+
+def _dataset_from_file(reference: str) -> type:
+    """A subclass that has a name of its own, and the hash of the user's code in its identity."""
+    from crowdbench.engine.features.dataset import DatasetSource
+
+    _, class_name, (cls, files) = _read_file(reference)
+    if not issubclass(cls, DatasetSource):
+        raise BrokenPlugin(f"The data set '{reference}' must be a subclass of crowdbench.DatasetSource.")
+    code, own = hash_code(cls, files), cls.identity
+
+    def identity(self: DatasetSource) -> str:
+        return f"{own(self)}+{code}"
+
+    name = _own_name(cls.name or class_name, dataset_names())
+    return type(cls.__name__, (cls,), {"name": name, "identity": identity, "__doc__": cls.__doc__})
 
 
 def load_method(reference: str | type) -> Method:
     """A method by its registered name, as `path.py:Class`, or as the class itself."""
     if isinstance(reference, LiveClass):
         cls, files = reference.load()
-        return Method(
-            _own_name(cls.__name__), reference, cls, version_of(cls, files, reference.digest), files
-        )
+        name = _own_name(cls.__name__, method_names())
+        return Method(name, reference, cls, version_of(cls, files, reference.digest), files)
     if not isinstance(reference, str):
         return _load_class(reference)
     if ".py" in reference:
@@ -179,9 +211,9 @@ def _checked(cls: Any, name: str) -> "type[CrowdMethod]":
     return cls
 
 
-def _own_name(class_name: str) -> str:
+def _own_name(class_name: str, taken: list[str]) -> str:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name).lower()
-    return f"{name}-file" if plain(name) in map(plain, method_names()) else name
+    return f"{name}-file" if plain(name) in map(plain, taken) else name
 
 
 def _load_registered(name: str) -> Method:
@@ -202,8 +234,6 @@ def _load_registered(name: str) -> Method:
         return cls, code.files
 
     cls, files = load_afresh(load)
-    if "version" in vars(cls):
-        return Method(name, name, cls, str(cls.version), files)
     return Method(name, name, cls, version_of(cls, files), files)
 
 
@@ -211,7 +241,7 @@ def _split_reference(reference: str) -> tuple[str, str]:
     """The file and the class of `path.py:Class`."""
     file, _, class_name = reference.rpartition(":")
     if not file.endswith(".py"):
-        raise InputError(f"Name the class too, as in {reference.partition('.py')[0]}.py:MyMethod.")
+        raise InputError(f"Name the class too, as in {reference.partition('.py')[0]}.py:MyClass.")
     if not Path(file).expanduser().is_file():
         raise InputError(f"There is no file {file}.")
     return file, class_name
@@ -229,7 +259,8 @@ def _import_class(file: str, class_name: str) -> tuple[ModuleType, PurePosixPath
     return module, name, class_name
 
 
-def _load_from_file(reference: str) -> Method:
+def _read_file(reference: str) -> tuple[Path, str, Loaded]:
+    """The file of `path.py:Class`, the class's name as the file spells it, and the class with its code."""
     file, class_name = _split_reference(reference)
     path = Path(file).expanduser().resolve()
 
@@ -240,10 +271,16 @@ def _load_from_file(reference: str) -> Method:
         code.add_file(path, name)
         code.add_modules([module.__package__] if module.__package__ else [])
         code.add_objects([module])
-        return _checked(vars(module)[class_name], reference), code.files
+        return vars(module)[class_name], code.files
 
-    cls, files = load_afresh(load)
-    return Method(_own_name(class_name), f"{path}:{class_name}", cls, version_of(cls, files), files)
+    loaded = load_afresh(load)
+    return path, class_name, loaded
+
+
+def _load_from_file(reference: str) -> Method:
+    path, class_name, (cls, files) = _read_file(reference)
+    version = version_of(_checked(cls, reference), files)
+    return Method(_own_name(class_name, method_names()), f"{path}:{class_name}", cls, version, files)
 
 
 def _load_class(given: Any) -> Method:

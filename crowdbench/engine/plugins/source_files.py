@@ -11,16 +11,14 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path, PurePosixPath
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import Any
 
 from crowdbench.engine.plugins.own_code import SourceFile, file_of, name_in_package
 from crowdbench.engine.plugins.session import departures
 from crowdbench.engine.plugins.syntax import has_relative_import
 
-if TYPE_CHECKING:
-    from crowdbench.engine.training.method import CrowdMethod
-
-Loaded = tuple[type["CrowdMethod"], tuple[SourceFile, ...]]
+Loaded = tuple[Any, tuple[SourceFile, ...]]
+"""A class, and the user's own files that it uses."""
 _STARTED = time.time()
 _read: dict[Path, bytes] = {}
 """The files that were imported for a method and not by the caller, with their contents at that time."""
@@ -121,7 +119,7 @@ def load_afresh(load: Callable[[], Loaded]) -> Loaded:
     homes = {name: Path(module.__file__ or "").resolve() for name, module in earlier.items()}
     callers = {name: earlier[name] for name, path in homes.items() if path not in _read}
     theirs = {homes[name] for name in callers}
-    outdated = [file for file in files if _drop_outdated_bytecode(file)]
+    outdated = [file for file in files if file.is_code and _drop_outdated_bytecode(file)]
     if (
         outdated
         or any(path.stat().st_mtime > _STARTED for path in theirs)

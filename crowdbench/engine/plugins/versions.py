@@ -1,5 +1,6 @@
 """A plug-in's version: its declared number, and a hash of all the user's own code that it uses."""
 
+import hashlib
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _library_versions(cls: "type[CrowdMethod]", files: Sequence[SourceFile]) -> dict[type, int]:
+def _library_versions(cls: type, files: Sequence[SourceFile]) -> dict[type, int]:
     """What the bases declare whose code is not hashed, such as the built-in methods."""
     hashed = {file.path for file in files}
     homes = {base: file_of(sys.modules.get(base.__module__)) for base in cls.__mro__[1:]}
@@ -31,12 +32,21 @@ def _library_versions(cls: "type[CrowdMethod]", files: Sequence[SourceFile]) -> 
     }
 
 
-def version_of(cls: "type[CrowdMethod]", files: Sequence[SourceFile], live: str = "") -> str:
+def _digest(file: SourceFile) -> str:
+    if file.is_code:
+        return essence(file.content)
+    return hashlib.sha256(file.content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def hash_code(cls: type, files: Sequence[SourceFile], live: str = "") -> str:
     """`live` is the hash of a class without a file. Otherwise its file is the first, whose name does not count."""
-    main, others = (live, files) if live else (essence(files[0].content), files[1:])
-    helpers = {file.name: essence(file.content) for file in others}
-    bases = list(_library_versions(cls, files).values())
-    return f"{cls.version}+{hash_json([cls.__name__, main, helpers, bases])[:8]}"
+    main, others = (live, files) if live else (_digest(files[0]), files[1:])
+    helpers = {file.name: _digest(file) for file in others}
+    return hash_json([cls.__name__, main, helpers, list(_library_versions(cls, files).values())])[:8]
+
+
+def version_of(cls: "type[CrowdMethod]", files: Sequence[SourceFile], live: str = "") -> str:
+    return f"{cls.version}+{hash_code(cls, files, live)}"
 
 
 @contextmanager

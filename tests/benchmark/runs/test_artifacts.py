@@ -72,7 +72,7 @@ def on_test(folder):
 
 @pytest.fixture(autouse=True)
 def word_counts(monkeypatch):
-    monkeypatch.setattr(text_encoder, "_load", lambda name, device: KINDS["texts"].sketch)
+    monkeypatch.setattr(text_encoder, "_load", lambda *_: KINDS["texts"].sketch)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_flags_override_a_files_crossing(cli, tmp_path):
         (("run", "--cross", "train.lr=0.1,-1"), "train.lr = -1"),
         (("run", "--cross", "train.epochs=1,2", "--epochs", 3), "both set and crossed"),
         (("run", "--methods", "major-vote", "--cross", "ccc.groups=1,2"), "ccc must be among the methods"),
-        (("run", "--suite", "real-1", "--cross", "train.lr=0.1,0.2"), "takes no cross"),
+        (("run", "--suite", "real-1", "--cross", "train.lr=0.1,0.2"), "takes no train.lr"),
         (("tune", "--cross", "train.lr=0.1,0.2"), "cannot be tuned"),
         (("sweep", "train.lr", "--values", "1,2", "--cross", "train.lr=0.1,0.2"), "is the axis"),
         (("run", "--datasets", "weather", "--backbone", "cnn"), "weather gives texts"),

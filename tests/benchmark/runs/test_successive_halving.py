@@ -1,4 +1,4 @@
-"""The race between trials, on made-up scores."""
+"""Successive halving, on made-up scores."""
 
 from types import SimpleNamespace
 
@@ -7,7 +7,7 @@ import pytest
 from crowdbench import Execution, Grid, load_results, tune
 from crowdbench.benchmark.runs.job.selection import CRITERIA
 from crowdbench.benchmark.runs.planner import Planner
-from crowdbench.benchmark.runs.successive_halving import Trial, TuningIncomplete, best_trial, race
+from crowdbench.benchmark.runs.successive_halving import Trial, TuningIncomplete, best_trial, halve
 from crowdbench.benchmark.runs.tuning import likely_runs, plan_trials
 from support.crowded import CrowdedDigits
 
@@ -20,7 +20,7 @@ def run_race(score, count=16, folds=3):
         for place in range(count)
     ]
     results, rounds = {}, []
-    while isinstance(state := race(trials, results), list):
+    while isinstance(state := halve(trials, results), list):
         rounds.append([run.spec.id[0] for run in state])
         for run in state:
             value = score(*run.spec.id)

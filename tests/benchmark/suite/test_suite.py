@@ -5,13 +5,17 @@ import re
 import shutil
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
-from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, run_suite, verify_entries
+import crowdbench
+from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, verify_entries
+from crowdbench.benchmark.runs.job.metrics import macro_f1
 from crowdbench.benchmark.store.entries import read_entry, write_entry
 from crowdbench.benchmark.store.records import Predictions
+from crowdbench.benchmark.store.suite_rules import breach, variant_of
 from crowdbench.benchmark.suite import rescoring
 from crowdbench.benchmark.suite.packing import portable_source
 from crowdbench.benchmark.suite.running import SuitePlan
@@ -40,31 +44,36 @@ class Mine(LossMethod):
 """
 
 
-def forget():
-    for cached in (suites.load_suite, rescoring._references, rescoring._revealed_truth):
-        cached.cache_clear()
+pytestmark = pytest.mark.slow
+run_suite = partial(crowdbench.run_suite, suite="real-1")
+run_tuned = partial(run_suite, track="tuned")
+pack_tuned = partial(pack_entry, track="tuned")
+forget = suites.load_suite.cache_clear
 
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     """A reference entry of MajorVote, and a plug-in's tuned runs, packed."""
     folder, source = tmp_path_factory.mktemp("suite"), CrowdedDigits()
-    small = suites.load_suite().model_dump(exclude={"name"}) | {"seeds": 2, "trials": 3, "folds": 2}
-    small["members"] = {"crowded": {"identity": source.identity(), "kind": "features", "epochs": 2}}
+    small = suites.load_suite("real-1").model_dump(exclude={"name"}) | {"seeds": 2, "trials": 3, "folds": 2}
+    small["members"] = {
+        "crowded": {"identity": source.identity(), "kind": "features", "epochs": 2, "classes": 10}
+    }
+    small["methods"] = {"crowd-layer": {"scale": 3.0, "train": {"annotator_lr": 0.05}}}
     small["train"] |= {"hidden": 16, "layers": 1}
     (folder / "shipped").mkdir()
     (folder / "mine.py").write_text(PLUG_IN.format(mark=str(folder / "imported")))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(suites, "read_toml", lambda path: small)
-        for module in ("benchmark.suite.suite_job", "benchmark.suite.rescoring"):
+        for module in ("benchmark.runs.planner", "benchmark.suite.rescoring"):
             patch.setattr(f"crowdbench.{module}.load_dataset_source", lambda name: source)
-        for module in ("benchmark.store.results", "benchmark.runs.runner"):
-            patch.setattr(f"crowdbench.{module}.reference_folder", lambda: folder / "shipped")
+        patch.setattr("crowdbench.benchmark.runs.planner.dataset_names", lambda: ["crowded"])
+        patch.setattr("crowdbench.benchmark.store.results.reference_folder", lambda: folder / "shipped")
         forget()
         run_suite(Grid(methods="major-vote"), Execution(out=folder / "ours"), track="default")
         pack_entry("major-vote", folder / "ours", folder / "shipped" / "vote.entry.zip")
-        run_suite(Grid(methods=f"{folder}/mine.py:Mine"), Execution(out=folder / "theirs"))
-        pack_entry(f"{folder}/mine.py:Mine", folder / "theirs", folder / "mine.entry.zip")
+        run_tuned(Grid(methods=f"{folder}/mine.py:Mine"), Execution(out=folder / "theirs"))
+        pack_tuned(f"{folder}/mine.py:Mine", folder / "theirs", folder / "mine.entry.zip")
         yield folder
     forget()
 
@@ -103,7 +112,7 @@ def test_an_entry_reads_as_its_folder_does_without_running_its_source(world, cli
 def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
     shutil.copy(world / "mine.entry.zip", tmp_path)
     shipped = run_suite(Grid(methods="major-vote"), Execution(out=tmp_path), track="default")
-    packed = run_suite(Grid(methods=f"{world}/mine.py:Mine"), Execution(out=tmp_path))
+    packed = run_tuned(Grid(methods=f"{world}/mine.py:Mine"), Execution(out=tmp_path))
     assert (len(shipped), len(packed), [path.name for path in tmp_path.iterdir()]) == (
         4,
         4,
@@ -122,12 +131,12 @@ def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path,
 
 def test_scrambling_the_truth_changes_no_tuned_choice(world, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "crowdbench.benchmark.suite.suite_job.load_dataset_source", lambda name: CrowdedDigits(True)
+        "crowdbench.benchmark.runs.planner.load_dataset_source", lambda name: CrowdedDigits(True)
     )
     method = f"{world}/mine.py:Mine"
-    results = run_suite(Grid(methods=method, seeds=1), Execution(out=tmp_path))
+    results = run_tuned(Grid(methods=method, seeds=1), Execution(out=tmp_path))
     assert all(result.curve["accuracy"][-1] < 0.2 for result in results)
-    scrambled = read_entry(pack_entry(method, tmp_path, tmp_path / "scrambled.entry.zip"))
+    scrambled = read_entry(pack_tuned(method, tmp_path, tmp_path / "scrambled.entry.zip"))
     assert scrambled.about.tuning == read_entry(world / "mine.entry.zip").about.tuning != {}
 
 
@@ -136,15 +145,28 @@ def test_honest_entries_pass_every_check(world):
     assert problems(world / "mine.entry.zip", retrain=1, execution=Execution(data_dir=world)) == {}
 
 
-def test_a_data_set_is_read_once_for_all_entries_and_anew_at_the_next_call(world, tmp_path, monkeypatch):
-    for name in ("one", "two"):
-        shutil.copy(world / "shipped" / "vote.entry.zip", tmp_path / f"{name}.entry.zip")
-    sources = [CrowdedDigits(), CrowdedDigits(True)]
+def test_test_labels_are_kept_only_under_the_references_fingerprint(world, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROWDBENCH_CACHE", str(tmp_path))
+    assert "--data-dir" in problems(world / "mine.entry.zip")["scores"]
+    sources, check = [CrowdedDigits(True), CrowdedDigits()], {"execution": Execution(data_dir=world)}
     monkeypatch.setattr(rescoring, "load_dataset_source", lambda name: sources.pop(0))
-    assert problems(tmp_path, execution=Execution(data_dir=world)) == {}
-    assert (
-        "its test set is not the suite's" in problems(tmp_path, execution=Execution(data_dir=world))["scores"]
-    )
+    assert "its test set is not the suite's" in problems(world / "shipped", **check)["scores"]
+    for _ in range(2):
+        assert problems(world / "shipped", **check) == {}
+
+
+def test_the_range_of_macro_f1_holds_the_true_value():
+    rng = np.random.default_rng(0)
+    for classes in (2, 3, 8, 30):
+        truth = rng.integers(classes, size=60)
+        answers = np.where(rng.random(60) < 0.7, truth, rng.integers(classes, size=60))
+        exact = macro_f1(answers, truth)
+        assert rescoring._macro_f1_range(answers, answers == truth, truth, classes) == pytest.approx(
+            [exact] * 2
+        )
+        hidden = np.where(rng.random(60) < 0.2, -1, truth)
+        low, high = rescoring._macro_f1_range(answers, answers == truth, hidden, classes)
+        assert low - 1e-12 <= exact <= high + 1e-12 and high - low < 0.2
 
 
 def with_first(entry, **fields):
@@ -155,7 +177,7 @@ def with_answers(entry, classes, truth):
     """The first run gives these answers, and scores them against `truth`."""
     first = entry.results[0]
     made = Predictions.of(classes, truth, 0).model_copy(update={"test_set": first.predictions.test_set})
-    last = {"accuracy": round((classes == truth).mean(), 6), "macro_f1": rescoring.macro_f1(classes, truth)}
+    last = {"accuracy": round((classes == truth).mean(), 6), "macro_f1": macro_f1(classes, truth)}
     curve = first.curve | {name: [*first.curve[name][:-1], value] for name, value in last.items()}
     return with_first(entry, predictions=made, curve=curve)
 
@@ -170,6 +192,14 @@ def another_choice(entry):
         task: t.model_copy(update={"chosen": (t.chosen + 1) % 3}) for task, t in entry.about.tuning.items()
     }
     return replace(entry, about=entry.about.model_copy(update={"tuning": tuning}))
+
+
+def with_last(name, value):
+    def change(entry):
+        curve = entry.results[0].curve
+        return with_first(entry, curve=curve | {name: [*curve[name][:-1], value]})
+
+    return change
 
 
 def all_marked_right(entry):
@@ -190,6 +220,11 @@ def all_marked_right(entry):
         ),
         (another_choice, "on protocol", "not the one that agrees best"),
         (all_marked_right, "scores", "against the true labels"),
+        (with_last("log_loss", -1.0), "scores", "log_loss"),
+        (with_last("log_loss", 0.001), "scores", "log_loss"),
+        (with_last("macro_f1", 0.999), "scores", "macro-F1"),
+        (with_last("calibration_error", -0.1), "scores", "calibration_error"),
+        (lambda entry: with_first(entry, train_seconds=-1.0), "scores", "negative time"),
     ],
 )
 def test_an_edited_entry_fails_its_check(world, tmp_path, cli, change, check, message):
@@ -198,11 +233,63 @@ def test_an_edited_entry_fails_its_check(world, tmp_path, cli, change, check, me
     assert cli("verify", path).status == 1
 
 
-def test_only_retraining_catches_answers_copied_from_the_truth(world, tmp_path):
+def test_answers_copied_from_the_truth_are_caught(world, tmp_path):
     truth, entry = CrowdedDigits().load(world, None).test_labels, read_entry(world / "mine.entry.zip")
     write_entry(with_answers(entry, np.array(truth), truth), path := tmp_path / "copied.entry.zip")
-    assert problems(path, execution=Execution(data_dir=world)) == {}
+    assert set(problems(path, execution=Execution(data_dir=world))) == {"original"}
     assert "against the entry's 100.00%" in problems(path, retrain=4)["retrained"]
+
+
+def test_a_twin_of_a_reference_entry_is_cleared_by_retraining(world, tmp_path):
+    (file := tmp_path / "twin.py").write_text(
+        "from crowdbench_methods.major_vote import MajorVote\nclass Twin(MajorVote): ..."
+    )
+    run_suite(Grid(methods=f"{file}:Twin"), Execution(out=tmp_path, debug=True))
+    path = pack_entry(f"{file}:Twin", tmp_path, tmp_path / "twin.entry.zip")
+    assert "--retrain" in problems(path)["original"]
+    assert problems(path, retrain=1, execution=Execution(debug=True)) == {}
+
+
+def test_a_suites_own_settings_are_defaults_and_others_make_variants(world, tmp_path, cli):
+    grid = Grid(methods="crowd-layer,major-vote", cross={"crowd-layer.scale": [3.0, 1.0]})
+    results, suite = run_suite(grid, Execution(out=tmp_path, debug=True)), suites.load_suite("real-1")
+    specs = [result.spec for result in results if result.spec.method == "crowd-layer"]
+    assert (len(results), {spec.training.annotator_lr for spec in specs}) == (12, {0.05})
+    assert [variant_of(spec) for spec in specs] == [{}, {"crowd-layer.scale": 1.0}] * 4
+    assert [breach(suite, spec) for spec in specs] == [None] * 8
+
+    entry = read_entry(path := pack_entry("crowd-layer", tmp_path, tmp_path / "layer.entry.zip"))
+    assert [result.spec for result in entry.results] == sorted(
+        specs[::2], key=lambda s: bool(s.crowd.labels_per_item)
+    )
+    assert "on protocol" not in problems(path)
+    for fields in ({"config": specs[1].config}, {"method_train": {}}):
+        write_entry(with_spec(entry, **fields), path)
+        assert "changes no setting" in problems(path)["on protocol"]
+
+
+@pytest.mark.parametrize(
+    "flags", [("--set", "train.lr=0.1"), ("--epochs", 3), ("--set", "ccc.groups=3", "--track", "tuned")]
+)
+def test_a_suite_varies_only_a_methods_own_settings_in_the_default_track(world, tmp_path, cli, flags):
+    assert cli("run", "--suite", "real-1", "--methods", "ccc", "--out", tmp_path, *flags).status == 2
+
+
+def test_a_variant_is_one_on_the_tasks_that_have_its_epochs_anyway(world):
+    grid = Grid(methods="ccc", cross={"ccc.train.epochs": [2, 5]}, seeds=1)
+    specs = [run.spec for run in SuitePlan(grid, "real-1", "default", Execution()).runs()]
+    assert [variant_of(spec)["ccc.train.epochs"] for spec in specs] == [2, 5, 2, 5]
+
+
+def test_a_method_with_its_own_learner_passes_in_both_tracks(world, tmp_path):
+    (file := tmp_path / "own.py").write_text(
+        PLUG_IN.format(mark=str(tmp_path / "x")) + "    own_learner = True"
+    )
+    for track in suites.TRACKS:
+        results = run_suite(Grid(methods=f"{file}:Mine"), Execution(out=tmp_path, debug=True), track=track)
+        assert {len(result.curve["accuracy"]) for result in results} == {1}
+        path = pack_entry(f"{file}:Mine", tmp_path, tmp_path / f"{track}.entry.zip", track=track)
+        assert problems(path, execution=Execution(data_dir=world)) == {}
 
 
 @pytest.mark.parametrize(
@@ -229,6 +316,15 @@ def test_pack_replaces_only_an_entry_and_needs_runs(world, tmp_path, cli):
     (notes := tmp_path / "notes.txt").write_text("mine")
     assert cli("pack", world / "ours", "--method", "major-vote", "--out", notes).status == 2
     assert notes.read_text() == "mine"
+    whole = pack_tuned(method := f"{world}/mine.py:Mine", world / "theirs", tmp_path / "mine.entry.zip")
+    shutil.copytree(world / "theirs", fewer := tmp_path / "fewer")
+    shutil.rmtree(next(fewer.glob("crowded/real/mine/*")))
+    command = "pack", fewer, "--method", method, "--track", "tuned", "--out"
+    assert "--force" in cli(*command, whole).err and len(read_entry(whole).results) == 4
+    assert (
+        str(world / "mine.py") in cli(*command, whole, "--force").err and len(read_entry(whole).results) == 3
+    )
+    assert cli(*command, world / "mine.py", "--force").status == 2
     assert "no finished run of conal" in cli("pack", world / "ours", "--method", "conal").err
 
 
@@ -239,24 +335,24 @@ def test_the_folders_own_trials_count_before_an_older_entrys(world, tmp_path):
     write_entry(another_choice(honest), out / "older.entry.zip")
     runs = SuitePlan(Grid(methods=method), "real-1", "tuned", Execution(out=out)).runs()
     assert {run.spec.id for run in runs} == {result.id for result in honest.results}
-    assert read_entry(pack_entry(method, out, tmp_path / "new.entry.zip")) == honest
+    assert read_entry(pack_tuned(method, out, tmp_path / "new.entry.zip")) == honest
 
 
 def test_shards_go_on_to_their_runs_once_all_trials_are_stored(world, tmp_path):
     shutil.copytree(world / "theirs", out := tmp_path / "results")
     grid = Grid(methods=f"{world}/mine.py:Mine")
-    assert [len(run_suite(grid, Execution(out=out, shard=(i, 2)))) for i in (1, 2)] == [2, 2]
+    assert [len(run_tuned(grid, Execution(out=out, shard=(i, 2)))) for i in (1, 2)] == [2, 2]
 
 
-def test_pack_takes_the_track_that_the_folder_holds(world, tmp_path, monkeypatch):
-    """The shipped entries of a method's other track leave no doubt."""
-    honest, method = read_entry(world / "mine.entry.zip"), f"{world}/mine.py:Mine"
-    monkeypatch.setattr("crowdbench.benchmark.runs.runner.reference_folder", lambda: shipped)
-    (shipped := tmp_path / "shipped").mkdir()
-    write_entry(honest, shipped / "mine.entry.zip")
-    run_suite(Grid(methods=method, seeds=1), Execution(out=tmp_path / "results", debug=True), track="default")
-    packed = read_entry(pack_entry(method, tmp_path / "results", tmp_path / "new.entry.zip"))
-    assert (packed.about.track, len(packed.results)) == ("default", 2)
+def test_each_suite_has_its_own_runs_and_file_name(world, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run, pack = ("run", "--methods", "major-vote", "--debug", "--suite"), ("pack", "--method", "major-vote")
+    assert "4 to train" in cli(*run, "real-2").err
+    assert cli(*pack).out == "major-vote.real-2.default.entry.zip\n"
+    assert cli(*pack, "--suite", "real-1").out == "major-vote.default.entry.zip\n"
+    assert cli("verify", ".").status == 0
+    shutil.copytree(world / "ours", "results", dirs_exist_ok=True)
+    assert "--suite" in cli(*pack).err
 
 
 def test_an_installed_plug_ins_source_is_packed_too(world):

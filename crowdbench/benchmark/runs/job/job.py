@@ -51,6 +51,7 @@ class Job:
     out: Path
     checkpoint_every: float = 10.0
     keeping: ArtifactRequest | None = None
+    encoder_revision: str = ""
 
     @property
     def folder(self) -> Path:
@@ -117,7 +118,7 @@ def train_and_score(
     clock = time.process_time if device.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
     started = clock()
     training = job.start(ready, planned)
-    checkpoints = Checkpoints(job.folder, spec.id, job.checkpoint_every)
+    checkpoints = Checkpoints(job.folder, spec.id + job.encoder_revision, job.checkpoint_every)
     history = checkpoints.restore(training)
     for _ in training.run_stages():
         history.train_seconds += clock() - started
@@ -161,8 +162,11 @@ def train_and_score(
         spec=spec,
         curve={name: values for name, values in history.curve.items() if set(values) != {None}},
         selected_epoch=best_by_mean_rank(history.curve) if held_out and not spec.fold else None,
+        classes=len(data.class_names),
+        revision=planned.cls.revision(len(data.class_names)),
         crowd=describe_crowd(split, data.train_labels),
         inputs_fingerprint=data.fingerprint,
+        encoder_revision=job.encoder_revision,
         predictions=predictions,
         recovery=recovery,
         confusions=confusions,

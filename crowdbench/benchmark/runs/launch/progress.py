@@ -1,44 +1,26 @@
 """Progress on standard error: live bars on a terminal, and a line per run in a log."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console, RenderableType
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import TaskID
 
 from crowdbench.benchmark.runs.job.job import TRACEBACK, Job
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.spec import RunSpec
+from crowdbench.core.util.progress import Bars
 from crowdbench.core.util.wording import printable
 
 log = logging.getLogger(__name__)
 
 
-class _Bars(Progress):
-    def get_renderables(self) -> Iterable[RenderableType]:
-        yield from super().get_renderables()
-        yield ""  # The terminal's echo of Ctrl-C would wrap a full last line, and one bar would stay behind.
-
-
 class GridProgress:
     def __init__(self, jobs: Sequence[Job], *, bars: bool = True) -> None:
         specs, self._folders = [job.spec for job in jobs], {job.spec.id: job.folder for job in jobs}
-        console = Console(stderr=True, soft_wrap=True)  # A path that is broken into lines cannot be copied.
-        self._live = bars and console.is_terminal and log.isEnabledFor(logging.INFO)
-        self._bars = _Bars(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            refresh_per_second=4,
-            speed_estimate_period=3600,
-            disable=not self._live,
-        )
+        self._bars = Bars(show=bars and log.isEnabledFor(logging.INFO))
+        self._live = not self._bars.disable
         self._count, self._ended = len(specs), 0
         self._overall = self._bars.add_task(
             f"0/{len(specs)} runs", total=sum(spec.training.epochs for spec in specs)

@@ -122,7 +122,7 @@ def _executor(folder: Path, requeues: int) -> "submitit.Executor":
     try:
         import submitit
     except ImportError:
-        raise InputError("--launcher slurm needs submitit: pip install 'crowdbench[slurm]'.") from None
+        raise InputError("--launcher slurm needs submitit: pip install submitit.") from None
     for program in ("sbatch", "srun", "squeue", "scontrol"):
         if not shutil.which(program):
             raise InputError(
