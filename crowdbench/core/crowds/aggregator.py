@@ -26,10 +26,14 @@ class Evidence:
 
     def pin(self, beliefs: Floats) -> Floats:
         """Make `beliefs`, (items, classes), certain of the gold labels, in place, and return them."""
-        known = np.flatnonzero(self.gold >= 0)
-        beliefs[known] = 0
-        beliefs[known, self.gold[known]] = 1
-        return beliefs
+        return pin(beliefs, self.gold)
+
+
+def pin(beliefs: Floats, gold: Ints) -> Floats:
+    known = np.flatnonzero(gold >= 0)
+    beliefs[known] = 0
+    beliefs[known, gold[known]] = 1
+    return beliefs
 
 
 class Aggregator(ABC):

@@ -1,7 +1,7 @@
 """Crowd labels as sparse (item, annotator, label) triples."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
 
 MAX_CONFUSION_CELLS = 200_000_000
 """Bounds annotators × classes², which is then 1.6 GB for each copy of the confusion matrices."""
@@ -64,7 +68,13 @@ class Annotations:
         """(items, classes) votes for each class, with an optional weight per annotation."""
         cells = self.items * self.num_classes + self.labels
         counts = np.bincount(cells, weights, minlength=self.num_items * self.num_classes)
-        return counts.reshape(self.num_items, self.num_classes).astype(np.float64)
+        return counts.reshape(self.num_items, self.num_classes).astype(np.float64, copy=False)
+
+    def sparse_votes(self) -> "csr_array":
+        """(items, classes) the vote counts, in memory that does not grow with the number of classes."""
+        from scipy.sparse import csr_array
+
+        return csr_array((np.ones(len(self)), (self.items, self.labels)), (self.num_items, self.num_classes))
 
     def vote_shares(self) -> Floats:
         """(items, classes) each item's share of votes per class; zeros for an item without votes."""
@@ -110,6 +120,24 @@ class Annotations:
     def fingerprint(self) -> str:
         sizes = np.array([self.num_items, self.num_annotators, self.num_classes], dtype=np.int64)
         return hash_arrays(self.items, self.annotators, self.labels, sizes)
+
+
+def checked_gold(gold: Ints | None, annotations: Annotations) -> Ints:
+    """(items,) known classes, and -1 elsewhere."""
+    classes = annotations.num_classes
+    gold = np.full(annotations.num_items, -1) if gold is None else np.asarray(gold)
+    if gold.shape != (annotations.num_items,) or ((gold < -1) | (gold >= classes)).any():
+        raise InputError(f"gold must give each item a class from 0 to {classes - 1}, or -1 if it is unknown.")
+    return gold
+
+
+def checked_prior(prior: Floats | None, annotations: Annotations) -> Floats | None:
+    if prior is None:
+        return None
+    prior, classes = np.asarray(prior, dtype=float), annotations.num_classes
+    if not (prior.shape == (classes,) and prior.min() > 0 and np.isclose(prior.sum(), 1)):
+        raise InputError(f"prior must be {classes} positive numbers that sum to 1.")
+    return prior
 
 
 def check_confusion_size(annotators: int, classes: int) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from crowdbench.core.crowds.annotations import Annotations, Ints
+from crowdbench.core.crowds.annotations import Annotations, Ints, checked_gold
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted
 
@@ -24,11 +24,7 @@ class Crowd:
         names = len(self.item_ids), len(self.annotator_ids), len(self.class_names)
         if names != (crowd.num_items, crowd.num_annotators, crowd.num_classes):
             raise InputError("A crowd needs one name for each item, annotator and class.")
-        if self.gold is not None and (
-            self.gold.shape != (crowd.num_items,)
-            or ((self.gold < -1) | (self.gold >= crowd.num_classes)).any()
-        ):
-            raise InputError("gold must give each item the number of a class, or -1 if it is unknown.")
+        checked_gold(self.gold, crowd)
 
     def __repr__(self) -> str:
         sizes = len(self.annotations), len(self.item_ids), len(self.annotator_ids), len(self.class_names)

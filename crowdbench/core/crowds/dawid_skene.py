@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, get_index_dtype
 
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints, check_confusion_size
+from crowdbench.core.crowds.annotations import (
+    Annotations,
+    Floats,
+    Ints,
+    check_confusion_size,
+    checked_gold,
+    checked_prior,
+)
 from crowdbench.core.crowds.annotator_prior import TypicalAnnotator, class_shares
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.progress import Report, unreported
@@ -15,7 +22,7 @@ BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
-class Consensus:
+class DawidSkeneFit:
     """A fitted Dawid-Skene model."""
 
     posteriors: Floats
@@ -52,7 +59,7 @@ def dawid_skene(
     tolerance: float = 1e-5,
     prior: Floats | None = None,
     progress: Report = unreported,
-) -> Consensus:
+) -> DawidSkeneFit:
     """Fit the model, starting from the vote shares. A round costs annotations × classes.
 
     `gold`, (items,), holds known classes and -1 elsewhere; those items keep their class throughout.
@@ -72,14 +79,7 @@ def dawid_skene(
         raise InputError("iterations, smoothing and tolerance must be finite and not negative.")
     classes = annotations.num_classes
     check_confusion_size(annotations.num_annotators, classes)
-    gold = np.full(annotations.num_items, -1) if gold is None else np.asarray(gold)
-    if gold.shape != (annotations.num_items,) or ((gold < -1) | (gold >= classes)).any():
-        raise InputError(f"gold must give each item a class from 0 to {classes - 1}, or -1 if it is unknown.")
-    shares = None if prior is None else np.asarray(prior, dtype=float)
-    if shares is not None and not (
-        shares.shape == (classes,) and shares.min() > 0 and np.isclose(shares.sum(), 1)
-    ):
-        raise InputError(f"prior must be {classes} positive numbers that sum to 1.")
+    gold, shares = checked_gold(gold, annotations), checked_prior(prior, annotations)
     sources = annotations.labels_per_item() + (gold >= 0)
     silent, teaching = sources == 0, sources > (1 if smoothing else 0)
 
@@ -150,4 +150,4 @@ def dawid_skene(
             break
 
     posteriors[silent] = prior
-    return Consensus(posteriors, np.ascontiguousarray(rates.transpose(0, 2, 1)), prior, rounds)
+    return DawidSkeneFit(posteriors, np.ascontiguousarray(rates.transpose(0, 2, 1)), prior, rounds)
