@@ -1,5 +1,6 @@
 from .benchmark.check.suite import Verdict as Verdict
 from .benchmark.check.suite import check_method as check_method
+from .benchmark.datasets.tables import dataset_from_tables as dataset_from_tables
 from .benchmark.report.frames import load_curves as load_curves
 from .benchmark.report.frames import load_probabilities as load_probabilities
 from .benchmark.report.frames import load_scores as load_scores
@@ -18,6 +19,7 @@ from .benchmark.suite.verifying import verify_entries as verify_entries
 from .core.crowds.aggregator import Aggregator as Aggregator
 from .core.crowds.aggregator import Evidence as Evidence
 from .core.crowds.annotations import Annotations as Annotations
+from .core.crowds.consensus import find_consensus as find_consensus
 from .core.crowds.crowd import Crowd as Crowd
 from .core.crowds.dawid_skene import dawid_skene as dawid_skene
 from .core.settings.shared import DataSettings as DataSettings

@@ -2,12 +2,14 @@
 
 import difflib
 from collections.abc import Iterable
+from functools import lru_cache
 
 
 class InputError(ValueError):
     """A mistake in what the user gave. Commands print its message and exit with status 2."""
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """The form in which names are compared: `Max-MIG`, `max_mig` and `maxmig` are one name."""
     return name.strip().casefold().replace("-", "").replace("_", "")
@@ -15,6 +17,8 @@ def plain(name: str) -> str:
 
 def match_name(name: str, valid: Iterable[str], kind: str) -> str:
     """The valid name that `name` spells; otherwise an error that suggests the nearest one."""
+    if name in (valid := list(valid)):
+        return name
     spellings = {plain(candidate): candidate for candidate in valid}
     if plain(name) in spellings:
         return spellings[plain(name)]
