@@ -2,7 +2,7 @@
 
 A generated block stands between `<!-- crowdbench ... -->` or `<!-- python ... -->`, which is its command, and
 `<!-- end -->`. The page of long tables also shows each command.
-The figures are the leaderboard's and the sweeps', as `crowdbench report` draws them.
+The figures are the leaderboards' and the sweeps', as `crowdbench report` draws and names them. To add one, link to it.
 """
 
 import io
@@ -15,19 +15,19 @@ from unittest.mock import patch
 
 from crowdbench.benchmark.report.compare.collection import collect
 from crowdbench.benchmark.report.compare.entrants import make_roster
-from crowdbench.benchmark.report.compare.scores import ACCURACY
-from crowdbench.benchmark.report.compare.tracks import choose_standings
+from crowdbench.benchmark.report.compare.standings import Standings
 from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
 from crowdbench.benchmark.report.figures.plots import sweep_figure
 from crowdbench.benchmark.report.figures.style import save
 from crowdbench.benchmark.store.results import reference_results
 from crowdbench.cli import app
-from crowdbench.core.settings.suites import load_suite
+from crowdbench.core.settings.suites import SUITES, load_suite
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FIGURES = ROOT / "docs" / "figures"
 BLOCK = re.compile(r"<!-- ((?:crowdbench|python) .*?) -->\n.*?<!-- end -->", re.DOTALL)
+FIGURE = re.compile(r"figures/((?:leaderboard|sweep)-[\w-]+\.png)")
 
 
 def _output(command: str) -> str:
@@ -52,13 +52,21 @@ def refreshed(page: Path) -> str:
 
 
 def draw(folder: Path) -> None:
-    suite = load_suite()
-    (standings,) = choose_standings(
-        make_roster(suite, [], reference_results()), "default", suite.datasets, ACCURACY, None
-    )
+    """Write the figures that the pages show."""
     drawings = [drawing for board in collect(ROOT / "results").sweeps if (drawing := sweep_figure(board))]
-    for pdf, _ in save([*leaderboard_figures(standings), *drawings], folder):
+    for suite in map(load_suite, SUITES):
+        if any(f"leaderboard-{suite.name}-" in name for name in linked()):
+            roster = make_roster(suite, "default", [], reference_results(suite.name, "default"))
+            drawings += leaderboard_figures(Standings(roster, suite.datasets))
+    for pdf, png in save(drawings, folder, force=True):
         pdf.unlink()
+        if png.name not in linked():
+            png.unlink()
+
+
+def linked() -> set[str]:
+    """The names of the figures that the pages show."""
+    return {name for page in PAGES for name in FIGURE.findall(page.read_text(encoding="utf-8"))}
 
 
 if __name__ == "__main__":

@@ -14,21 +14,29 @@ def command(
             show_default="results, if it exists",
         ),
     ] = None,
-    track: Annotated[
-        str | None, typer.Option(help="default or tuned.", show_default="tuned, if it can rank two methods")
+    suite: Annotated[
+        str | None, typer.Option(help="Such as real-1.", show_default="the standard suite")
     ] = None,
-    datasets: Datasets = "",
-    focus: Annotated[str | None, typer.Option(help="Give this method's lead over each other.")] = None,
+    track: Annotated[str, typer.Option(help="default or tuned.")] = "default",
+    datasets: Datasets = None,
+    view: Annotated[
+        str | None,
+        typer.Option(
+            help="Rank on one kind of crowd: people, machines, sparse, dense, many-classes or rare-class. "
+            "With all, compare the kinds in one table."
+        ),
+    ] = None,
+    focus: Annotated[str | None, typer.Option(help="Test this method's lead over each other.")] = None,
     top: Annotated[
         int | None, typer.Option(metavar="N", help="Show only N ranks, the baseline and the focus.")
     ] = None,
     score: Annotated[
-        str, typer.Option(help="accuracy, macro-f1, log-loss or calibration-error.")
+        str, typer.Option(help="What to rank by: accuracy, macro-f1, log-loss or calibration-error.")
     ] = "accuracy",
     versions: Versions = "newest",
     format: Format = "terminal",
 ) -> None:
-    """Rank the methods on the standard suite."""
+    """Rank the methods on a suite of real crowds."""
     from rich.console import Console
 
     from crowdbench.benchmark.report.leaderboard import make_leaderboard
@@ -39,7 +47,9 @@ def command(
     print_text(
         make_leaderboard(
             results,
+            suite=suite,
             track=track,
+            view=view,
             datasets=datasets,
             focus=focus,
             top=top,

@@ -9,15 +9,19 @@ from crowdbench.engine.plugins.lineup import FOCUS
 
 Results = Annotated[Path, typer.Argument(help="The folder that runs were written to.")]
 Format = Annotated[str, typer.Option(help="terminal, markdown, latex, tabular (bare LaTeX) or csv.")]
-Datasets = Annotated[str, typer.Option(help="Only these: a,b.", show_default="all")]
+Datasets = Annotated[list[str] | None, typer.Option(help="Only these: a,b.", show_default="all")]
 Versions = Annotated[str, typer.Option(help="newest (of each method) or all.")]
 
 
 @dataclass
 class ReportOptions:
-    methods: Annotated[str, typer.Option(help="Only these: all, paper or a,b.", show_default="all")] = ""
-    datasets: Datasets = ""
-    cases: Annotated[str, typer.Option(help="Only these: IND-I,real.", show_default="all")] = ""
+    methods: Annotated[
+        list[str] | None, typer.Option(help="Only these: all, paper or a,b.", show_default="all")
+    ] = None
+    datasets: Datasets = None
+    cases: Annotated[list[str] | None, typer.Option(help="Only these: IND-I,real.", show_default="all")] = (
+        None
+    )
     focus: Annotated[
         str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default=FOCUS)
     ] = None
@@ -25,7 +29,8 @@ class ReportOptions:
         bool, typer.Option("--published", help="Put the CCC paper's numbers beside ours.")
     ] = False
     mark_ties: Annotated[
-        bool, typer.Option("--mark-ties", help="Mark what a paired test cannot tell from the top score.")
+        bool,
+        typer.Option("--mark-ties", help="Mark the scores that are not significantly below the top one."),
     ] = False
     versions: Versions = "newest"
     where: Annotated[
@@ -50,8 +55,9 @@ class TableOptions(ReportOptions):
         str, typer.Option(help="accuracy, macro-f1, log-loss, calibration-error or a logged curve, log/NAME.")
     ] = "accuracy"
     rows: Annotated[
-        str, typer.Option(help="Any of best,last,selected.", show_default="all that the runs have")
-    ] = ""
+        list[str] | None,
+        typer.Option(help="Any of best,last,selected.", show_default="all that the runs have"),
+    ] = None
     sweeps: Annotated[
         bool | None,
         typer.Option(
@@ -72,6 +78,6 @@ def command(results: Results = Path("results"), *, options: TableOptions) -> Non
     """Print the tables of stored results."""
     from crowdbench.benchmark.report.text import print_table
 
-    # The suite's reference entries need no folder.
+    # A suite's reference entries need no folder.
     absent = options.tag and results == Path("results") and not results.exists()
     print_table([] if absent else results, **vars(options))

@@ -70,6 +70,8 @@ def result(
     error=None,
     data=None,
     right=None,
+    title=None,
+    own_learner=False,
     **spec,
 ):
     """One run. `accuracy` is its curve, or a number for a flat one; with `fold` it is the agreement."""
@@ -87,7 +89,8 @@ def result(
         seed=seed,
         display=Display(
             preset=preset,
-            method_title=TITLES.get(method, method),
+            method_title=title or TITLES.get(method, method),
+            own_learner=own_learner,
             dataset_title=DATASETS.get(dataset, dataset),
             role="ceiling" if method == "true-labels" else "method",
             changed=changed or {},
@@ -183,9 +186,11 @@ def grid(methods=tuple(TITLES), datasets=("cifar10", "fmnist"), cases=CASES, see
     ]
 
 
-def suite_run(method, task, seed, percent, track="default", *, right=None, train=None, **options):
+def suite_run(
+    method, task, seed, percent, track="default", *, suite="real-1", right=None, train=None, **options
+):
     """A run that is on the suite's protocol, unless `train` or the options say otherwise."""
-    suite = load_suite()
+    suite = load_suite(suite)
     member = suite.members[task.dataset]
     preset = suite.preset(task.dataset, member.kind)
     shared = preset["train"] | (train or {})
@@ -202,7 +207,7 @@ def suite_run(method, task, seed, percent, track="default", *, right=None, train
             "data_identity": member.identity,
             "data": preset["data"],
             "train": shared,
-            "crowd": {"labels_per_item": suite.sparse_labels if task.sparse else None},
+            "crowd": {"labels_per_item": suite.labels_per_item(task)},
             "fingerprint": f"{task.name} {seed}",
             "curves": {"macro_f1": [1 - value for value in curve]},
             "right": right,
@@ -213,7 +218,7 @@ def suite_run(method, task, seed, percent, track="default", *, right=None, train
 
 def entry(method, percent, track="default", datasets=None, **options):
     """A method's runs on the suite's tasks. `percent` is a number, or a function of the task and the seed."""
-    suite = load_suite()
+    suite = load_suite(options.get("suite", "real-1"))
     return [
         suite_run(method, task, seed, percent(task, seed) if callable(percent) else percent, track, **options)
         for task in suite.tasks

@@ -1,77 +1,45 @@
 """Results as tidy DataFrames, for notebooks."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdbench.benchmark.report.compare.scores import METRICS
+from crowdbench.benchmark.report.compare.frame import tabulate
+from crowdbench.benchmark.report.compare.scores import ACCURACY, HELD_OUT, METRICS
 from crowdbench.benchmark.store.artifacts import FILES, read_arrays
-from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import locate_results
+from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.util.errors import InputError
 
-_NAMES = ("dataset", "case", "method", "version", "seed", "fold", "tag", "preset")
 _OTHER_SCORES = ("macro_f1", "log_loss", "calibration_error", "agreement")
 
 
-def _runs(root: str | Path) -> tuple[list[tuple[Result, Path | None]], pd.DataFrame]:
+def _runs(root: str | Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The runs, and the columns that tell them apart."""
+    located = locate_results(root)
+    runs = tabulate(result for result, _ in located)
+    runs = runs.sort_values(
+        ["dataset", "case", "method", "column_id", "variant_id", "seed", "fold"], ignore_index=True
+    )
+    folders = {result.id: folder for result, folder in located}
+    runs["folder"] = pd.Series([folders[run] for run in runs["run"]], dtype=object)
 
-    def order(found: tuple[Result, Path | None]) -> Any:
-        spec = found[0].spec
-        return spec.dataset, spec.case, spec.method, spec.column_id, spec.variant_id, spec.seed, spec.fold
-
-    runs = sorted(locate_results(root), key=order)
-    specs = [result.spec for result, _ in runs]
-    names = pd.DataFrame(
-        [
-            (
-                s.dataset,
-                s.case,
-                s.method,
-                s.method_version,
-                s.seed,
-                s.fold and s.fold[0],
-                s.tag,
-                s.display.preset,
-            )
-            for s in specs
-        ],
-        columns=_NAMES,
-    ).astype({"fold": "Int64"})
-    for key in sorted({key for spec in specs for key in spec.display.changed}):
-        names[key] = [_setting(result, key) for result, _ in runs]
-    return runs, names.assign(run=[spec.id for spec in specs])
+    specs = list(runs["spec"])
+    runs["preset"] = [spec.display.preset for spec in specs]
+    runs["fold"] = runs["fold"].astype("Int64").where(runs["folds"] > 1)
+    names = runs[["dataset", "case", "method", "version", "seed", "fold", "tag", "preset"]].infer_objects()
+    changed = sorted({key for spec in specs for key in spec.display.changed})
+    settings = pd.DataFrame([_settings(spec, changed) for spec in specs], columns=changed)
+    return runs, pd.concat([names, settings, runs["run"].infer_objects()], axis=1)
 
 
-def _setting(result: Result, key: str) -> Any:
-    """The value in force, changed or not, so that grouping by it keeps the runs at the default."""
-    spec, (scope, _, name) = result.spec, key.rpartition(".")
-    scopes = {
-        "train": vars(spec.train),
-        "data": vars(spec.data),
-        "crowd": vars(spec.crowd),
-        spec.method: spec.config,
-        f"{spec.method}.train": vars(spec.training),
-    }
-    value = scopes.get(scope, {}).get(name, spec.display.changed.get(key))
-    return tuple(value) if isinstance(value, list) else value
-
-
-def _scores(result: Result) -> Iterator[tuple[str, Any]]:
-    if result.status == "failed":
-        return
-    score = "accuracy" if "accuracy" in result.curve else "agreement"
-    curve = np.array(result.curve[score], dtype=float)
-    yield from {"score": score, "best": curve.max(), "last": curve[-1], "epochs": len(curve)}.items()
-    # The epoch is chosen on the held-out labels, so it says nothing new about agreement with them.
-    if result.selected_epoch is not None and score == "accuracy":
-        yield from {"selected": curve[result.selected_epoch], "selected_epoch": result.selected_epoch}.items()
-    yield from ((name, result.curve[name][-1]) for name in _OTHER_SCORES if name in result.curve)
-    yield "seconds", result.train_seconds
+def _settings(spec: RunSpec, names: list[str]) -> list[Any]:
+    """The values in force, changed or not, so that grouping by one keeps the runs at its default."""
+    known = spec.display.changed | spec.flat_settings()
+    return [tuple(value) if isinstance(value, list) else value for value in map(known.get, names)]
 
 
 def load_scores(folder: str | Path) -> pd.DataFrame:
@@ -81,25 +49,38 @@ def load_scores(folder: str | Path) -> pd.DataFrame:
     epoch's. Each setting that some run changed has a column. `folder` is None for a run in an entry.
     """
     runs, names = _runs(folder)
-    types = {"score": "object"} | dict.fromkeys((*METRICS, *_OTHER_SCORES), "float64")
-    types |= {"selected_epoch": "Int64", "epochs": "Int64", "seconds": "float64"}
-    scores = pd.DataFrame([dict(_scores(result)) for result, _ in runs], columns=list(types)).astype(types)
-    return pd.concat([names.drop(columns="run"), scores], axis=1).assign(
-        status=[result.status for result, _ in runs],
-        error=pd.Series([result.error for result, _ in runs], dtype=object),
+    results, curves = list(runs["result"]), list(runs["curves"])
+    kinds = [next((name for name in ("accuracy", "agreement") if name in own), None) for own in curves]
+    accuracy, agreement = (replace(score, scale=1) for score in (ACCURACY, HELD_OUT))
+    return names.drop(columns="run").assign(
+        score=pd.Series(kinds, dtype=object),
+        **{metric: accuracy.of(runs, metric).fillna(agreement.of(runs, metric)) for metric in METRICS},
+        **{
+            name: pd.Series([own.get(name, [None])[-1] for own in curves], dtype=float)
+            for name in _OTHER_SCORES
+        },
+        selected_epoch=pd.Series([run.selected_epoch for run in results], dtype="Int64").where(
+            [k == "accuracy" for k in kinds]
+        ),
+        epochs=pd.Series(
+            [len(own[kind]) if kind else None for own, kind in zip(curves, kinds, strict=True)], dtype="Int64"
+        ),
+        seconds=runs["seconds"].where(runs["finished"]),
+        status=[run.status for run in results],
+        error=pd.Series([run.error for run in results], dtype=object),
         run=names["run"],
-        folder=pd.Series([place for _, place in runs], dtype=object),
+        folder=runs["folder"],
     )
 
 
 def load_curves(folder: str | Path) -> pd.DataFrame:
     """A row for each epoch, from 0, of each finished run, and a column for each curve, logged ones included."""
     runs, names = _runs(folder)
-    lengths = np.array([len(next(iter(result.curve.values()), ())) for result, _ in runs], dtype=int)
+    lengths = np.array([len(next(iter(own.values()), ())) for own in runs["curves"]], dtype=int)
     starts = lengths.cumsum() - lengths
     curves: dict[str, Any] = {}
-    for (result, _), start in zip(runs, starts, strict=True):
-        for name, values in result.curve.items():
+    for own, start in zip(runs["curves"], starts, strict=True):
+        for name, values in own.items():
             if name not in curves:
                 curves[name] = np.full(lengths.sum(), np.nan)
             curves[name][start : start + len(values)] = values

@@ -1,31 +1,37 @@
-"""The suite's leaderboard, as text."""
+"""A suite's leaderboard, as text."""
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich.console import Console
 
-from crowdbench.benchmark.report.compare.collection import match_focus, names_in
-from crowdbench.benchmark.report.compare.entrants import make_roster, track_of
-from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES
-from crowdbench.benchmark.report.compare.tracks import choose_standings, narrowed, shared_datasets
-from crowdbench.benchmark.report.tables.leaderboard_table import leaderboard_table, warnings_of
+from crowdbench.benchmark.report.compare.collection import Results, match_focus, names_in, read_copies
+from crowdbench.benchmark.report.compare.entrants import Roster, make_roster, parse_tag
+from crowdbench.benchmark.report.compare.scores import TEST_SCORES
+from crowdbench.benchmark.report.compare.standings import VIEWS, Standings
+from crowdbench.benchmark.report.tables.leaderboard_notes import advice, warnings_of
+from crowdbench.benchmark.report.tables.leaderboard_table import leaderboard_table
+from crowdbench.benchmark.report.tables.views_table import views_table
 from crowdbench.benchmark.report.text import FORMATS, print_text, write_tables
 from crowdbench.benchmark.store import results as store
 from crowdbench.benchmark.store.records import Result
-from crowdbench.core.settings.suites import TRACKS, load_suite
+from crowdbench.core.settings.suites import STANDARD, TRACKS, load_suite
 from crowdbench.core.util.errors import InputError, match_name
 from crowdbench.core.util.wording import printable
+from crowdbench.engine.plugins.lineup import BASELINE
+
+OVERVIEW = "all"
 
 log = logging.getLogger(__name__)
 
 
 def make_leaderboard(
-    results: str | Path | Sequence[Result] | None = None,
+    results: Results | None = None,
     *,
-    track: str | None = None,
-    datasets: Sequence[str] = (),
+    suite: str | None = None,
+    track: str = "default",
+    datasets: Sequence[str] | None = (),
+    view: str | None = None,
     focus: str | None = None,
     top: int | None = None,
     score: str = "accuracy",
@@ -33,13 +39,16 @@ def make_leaderboard(
     format: str = "terminal",
     console: Console | None = None,
 ) -> str:
-    """The ranking of the standard suite's reference entries, and of your own runs of the suite, as text.
+    """The ranking of a suite's reference entries, and of your own runs of that suite, as text.
 
     Args:
         results: A folder, a packed entry or a sequence of results, to rank among the reference entries.
-        track: `default` or `tuned`. Unset, it is the tuned track if that can rank two methods and the focus.
+        suite: The suite's name. By default it is the standard one.
+        track: `default` or `tuned`.
         datasets: Rank on these of the suite's data sets alone.
-        focus: A method whose lead over each other is given, with its interval.
+        view: Rank on one kind of crowd: `people`, `machines`, `sparse`, `dense`, `many-classes` or
+            `rare-class`. With `all`, one table gives each method's gain over the baseline on every kind.
+        focus: A method whose lead over each other is given, with its interval and its test.
         top: Show only so many ranks, with the baseline and the focus. All methods still take part.
         score, versions, format, console: As in `make_table`.
 
@@ -48,44 +57,67 @@ def make_leaderboard(
     """
     if top is not None and top < 1:
         raise InputError(f"The top must have at least 1 rank, not {top}.")
-    suite = load_suite()
+    chosen, track = load_suite(suite or STANDARD), match_name(track or "default", TRACKS, "track")
     format = match_name(format, FORMATS, "format")
-    chosen = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
-    track = None if track is None else match_name(track, TRACKS, "track")
-    wanted = {match_name(name, suite.datasets, "data set") for name in names_in(datasets)}
-    own = store.load_copies(results) if isinstance(results, str | Path) else list(results or ())
-    if results is not None and not any(track_of(suite, run.spec.tag) for run in own):
-        log.warning("Your results hold no run of %s, so these are the reference entries alone.", suite.name)
+    view = view and match_name(view, [*VIEWS, OVERVIEW], "view")
+    ranked_by = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
+    wanted = {match_name(name, chosen.datasets, "data set") for name in names_in(datasets)}
+    names = [name for name in chosen.datasets if name in wanted or not wanted]
 
-    roster = make_roster(suite, own, store.reference_results(), versions)
-    if focus is not None:
-        known = [run for entrant in roster.entrants for run in entrant.results]
-        focus = match_focus(focus, known + [run for run, _ in roster.refused])
-    names = [name for name in suite.datasets if name in wanted or not wanted]
-    found = choose_standings(roster, track, names, chosen, focus)
+    own = read_copies(results or ())
+    roster = make_roster(chosen, track, own, store.reference_results(chosen.name, track), versions)
+    _check_runs(roster, None if results is None else own)
+
+    focus = focus and match_focus(focus, roster.runs)
+    standings = Standings(roster, names, None if view == OVERVIEW else view, ranked_by, focus)
+    if not standings.tasks:
+        raise InputError(f"--view {view} leaves no task of {', '.join(names) if wanted else chosen.name}.")
+    notes = [*warnings_of(standings), *advice(standings)]
+    if view == OVERVIEW and not (standings.baseline and len(standings.complete) > 1):
+        raise InputError(
+            printable(" ".join([f"--view all needs {BASELINE} and another ranked method.", *notes]))
+        )
     if format == "csv":
-        # One sorted table, and so no room for a second ranking or for notes.
-        found, others = found[:1], found[1:]
-        if not found[0].places:
-            raise InputError(printable(" ".join(warnings_of(found[0]) + found[0].hints)))
-        for note in warnings_of(found[0]) + found[0].hints:
+        if not standings.complete:
+            raise InputError(printable(" ".join(notes)))
+        for note in notes:
             log.warning("%s", printable(note))
-        for other in others:
-            log.warning("Not in this CSV: %s.", other.title)
-    return write_tables([leaderboard_table(standings, top) for standings in found], format, console)
+    return write_tables(
+        [views_table(standings) if view == OVERVIEW else leaderboard_table(standings, top)], format, console
+    )
+
+
+def _check_runs(roster: Roster, own: Sequence[Result] | None) -> None:
+    """Refuse a track without runs, and say so if the user's runs are of other tracks."""
+    tag, tags = roster.suite.tag(roster.track), {run.spec.tag for run in own or ()}
+    tracks = filter(None, map(parse_tag, sorted(tags)))
+    others = " or ".join(f"`--suite {suite.name} --track {track}`" for suite, track in tracks)
+    instead = f"For your runs, give {others}." * (bool(others) and tag not in tags)
+    if roster.runs.empty:
+        command = f"crowdbench run --suite {roster.suite.name} --track {roster.track} --methods ..."
+        said = [
+            f"There are no runs of {tag} to rank.",
+            instead or f"Make some with `{command}`.",
+            *roster.notes,
+        ]
+        raise InputError(printable(" ".join(said)))
+    if own is not None and tag not in tags:
+        log.warning(
+            "Your results hold no run of %s, so these are its reference entries alone. %s", tag, instead
+        )
 
 
 def print_suite_results(results: Sequence[Result]) -> None:
-    """Print the runs of one track among the reference entries, on the data sets where they can be compared."""
-    suite = load_suite()
-    track = track_of(suite, results[0].spec.tag)
-    roster = make_roster(suite, results, store.reference_results())
-    datasets = [name for name in suite.datasets if any(run.spec.dataset == name for run in results)]
+    """Print the runs of one track among its reference entries, on the data sets that they cover."""
+    suite, _, track = results[0].spec.tag.partition("/")
     methods = {run.spec.method for run in results if run.spec.display.role != "ceiling"}
-    focus = methods.pop() if len(methods) == 1 else None
-    (standings,) = choose_standings(roster, track, datasets, ACCURACY, focus)
-    if len(standings.places) == 1:
-        alone = standings.places[0].entrant
-        if shared := shared_datasets(roster, alone, datasets):
-            standings = narrowed(roster, alone, datasets, shared, ACCURACY, focus)
-    print_text(write_tables([leaderboard_table(standings)], "terminal", Console()))
+    print_text(
+        make_leaderboard(
+            results,
+            suite=suite,
+            track=track,
+            datasets=[run.spec.dataset for run in results],
+            focus=methods.pop() if len(methods) == 1 else None,
+            console=Console(),
+        )
+    )

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import jinja2
-
 from crowdbench import __version__
 from crowdbench.benchmark.report.compare.boards import Board
 from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in
-from crowdbench.benchmark.report.compare.entrants import make_roster
+from crowdbench.benchmark.report.compare.entrants import make_roster, parse_tag
 from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES, logged_scores
-from crowdbench.benchmark.report.compare.tracks import choose_standings
+from crowdbench.benchmark.report.compare.standings import Standings
 from crowdbench.benchmark.report.figures import plots as figures
 from crowdbench.benchmark.report.figures.confusions import confusion_figure
 from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
@@ -22,13 +20,14 @@ from crowdbench.benchmark.report.figures.workloads import workload_figure
 from crowdbench.benchmark.report.references import HEADER, bibliography
 from crowdbench.benchmark.report.tables.cells import Options
 from crowdbench.benchmark.report.tables.layout import Table
-from crowdbench.benchmark.report.tables.leaderboard_table import leaderboard_table, verdict
+from crowdbench.benchmark.report.tables.leaderboard_table import leaderboard_table
 from crowdbench.benchmark.report.tables.score_table import score_table, score_tables
+from crowdbench.benchmark.report.tables.views_table import views_table
 from crowdbench.benchmark.report.text import tables_of
-from crowdbench.core.settings.suites import TRACKS, load_suite
+from crowdbench.core.settings.suites import STANDARD
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.files import write_atomically
-from crowdbench.core.util.outputs import check_output
+from crowdbench.core.util.outputs import Output
+from crowdbench.core.util.templates import render_page
 
 MOST_LOGGED = 12
 
@@ -43,21 +42,21 @@ class Part:
     tables: list[Table] = field(default_factory=list)
     drawings: list[Drawing] = field(default_factory=list)
     folded: bool = False
-    lead: str = ""
 
 
 def write_report(
     results: str | Path,
     out: str | Path,
     *,
-    methods: Sequence[str] = (),
-    datasets: Sequence[str] = (),
-    cases: Sequence[str] = (),
+    methods: Sequence[str] | None = (),
+    datasets: Sequence[str] | None = (),
+    cases: Sequence[str] | None = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
     versions: str = "newest",
     where: Sequence[str] | None = None,
+    force: bool = False,
 ) -> Path:
     """Write `index.html` and `references.bib` in `out`, and the figures in `out/figures`. Gives the page's path.
 
@@ -65,96 +64,76 @@ def write_report(
         results: A folder that runs were written to.
         out: The folder for the report. It is made if need be.
         methods, datasets, cases, focus, published, mark_ties, versions, where: As in `make_table`.
+        force: Replace a page or figure that was edited, or that crowdbench did not write.
 
     Raises:
         InputError: If the folder holds no results, the focus is not among them, or the report would
-            replace a file that crowdbench did not write.
+            replace such a file without `force`.
     """
     out = Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a report is a folder. Give --out a folder.")
-    index = out / "index.html"
-    # Before the figures are drawn, so that a folder that cannot be written is found at once.
-    check_output("--out", index, ours=_is_report, kind="a crowdbench report")
+    # A report may lie in the results folder, whose runs have other names. An entry is one file, of any name.
+    index = Output(
+        "--out", out / "index.html", "a report", [results] if Path(results).is_file() else [], force
+    )
+    index.check()
     collection = collect(results, methods, datasets, cases, None, versions, where, with_reference=True)
     options = Options(focus=collection.focus(focus), published=published, mark_ties=mark_ties)
+    marked = focus and options.focus
 
-    sections = _leaderboards(collection, None if focus is None else options.focus, versions) + [
+    sections = _leaderboards(collection, marked, versions) + [
         (
             board.title + ", without a test set" * (board.score is not ACCURACY),
-            _parts(board, options, bool(names_in(methods))),
+            _parts(replace(board, marked=marked), options, bool(names_in(methods))),
         )
         for board in collection.suite + collection.main + collection.sweeps
     ]
-    sections.append(("Annotations per annotator", [Part("", drawings=[workload_figure(collection.results)])]))
+    runs = collection.runs
+    sections.append(("Annotations per annotator", [Part("", drawings=[workload_figure(runs["result"])])]))
     drawings = [drawing for _, parts in sections for part in parts for drawing in part.drawings]
-    paths = save(drawings, out / "figures", in_own_folder=index.is_file() and _is_report(index))
-    files = dict(zip(map(id, drawings), paths, strict=True))
+    files = dict(zip(map(id, drawings), save(drawings, out / "figures", force), strict=True))
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("crowdbench.benchmark.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["inline"] = lambda drawing: base64.b64encode(drawing.png).decode()
-    environment.filters["file"] = lambda drawing: f"figures/{files[id(drawing)][0].stem}"
-    page = environment.get_template("page.jinja").render(
-        sections=sections,
-        finished=sum(result.status == "finished" for result in collection.results),
-        failed=sum(result.status == "failed" for result in collection.results),
-        version=__version__,
-    )
-    with write_atomically(index) as file:
-        file.write(page.encode())
-    _write_references(collection, out / "references.bib")
-    return index
-
-
-def _write_references(collection: Collection, path: Path) -> None:
-    try:
-        check_output(
-            "--out",
-            path,
-            ours=lambda old: old.read_bytes().startswith(HEADER.encode()),
-            kind="a crowdbench bibliography",
+    filters = {
+        "inline": lambda drawing: base64.b64encode(drawing.png).decode(),
+        "file": lambda drawing: f"figures/{files[id(drawing)][0].stem}",
+    }
+    counts = {name: runs[name].sum() for name in ("finished", "failed")}
+    with index.write() as file:
+        file.write(
+            render_page(__package__, filters, sections=sections, version=__version__, **counts).encode()
         )
+    _write_references(bibliography(runs["result"]), out / "references.bib", force)
+    return index.path
+
+
+def _write_references(text: str, path: Path, force: bool) -> None:
+    """A paper's folder often has a bibliography, which even `force` spares: the report is of use without ours."""
+    force = force and path.is_file() and path.read_bytes().startswith(HEADER.encode())
+    try:
+        with Output("--out", path, "a bibliography", force=force).write() as file:
+            file.write(text.encode())
     except InputError:
-        # A paper's folder often has one, and the report is of use without ours.
-        log.warning("%s is not ours to replace, so this report has no bibliography.", path)
-        return
-    with write_atomically(path) as file:
-        file.write(bibliography(collection.results).encode())
-
-
-def _is_report(path: Path) -> bool:
-    content = path.read_bytes()
-    return b"<title>crowdbench report</title>" in content and b"Written by crowdbench" in content
+        log.warning("%s is left alone, so this report has no bibliography of its own.", path)
 
 
 def _leaderboards(collection: Collection, focus: str | None, versions: str) -> list[tuple[str, list[Part]]]:
-    """The ranking that `leaderboard` prints, then the other track's. None without runs of the suite."""
-    suite = load_suite()
-    roster = make_roster(suite, collection.own, collection.reference, versions)
-    if not any(not entrant.row.ceiling for entrant in roster.entrants):
-        return []
-    present = {run.spec.dataset for entrant in roster.entrants for run in entrant.results}
-    datasets = [name for name in suite.datasets if name in present]
-    found = choose_standings(roster, None, datasets, ACCURACY, focus)
-    for track in TRACKS:
-        if all(own.track != track for own in found) and len(roster.complete(track, datasets)) > 1:
-            found += choose_standings(roster, track, datasets, ACCURACY, focus)
-    return [
-        (
-            own.title,
-            [
-                Part("", drawings=leaderboard_figures(own), lead=verdict(own)),
-                Part("", [leaderboard_table(own)]),
-            ],
+    """One for each track that has runs, the standard suite's first."""
+    sections, reference = [], list(collection.runs.query("reference")["result"])
+    for suite, track in sorted(
+        filter(None, map(parse_tag, collection.tracks)), key=lambda one: one[0].name != STANDARD
+    ):
+        roster = make_roster(suite, track, collection.copies, reference, versions)
+        # Where the user's runs cover only some data sets, they are ranked on those.
+        runs = roster.runs if roster.runs["reference"].all() else roster.runs.query("not reference")
+        standings = Standings(
+            roster, [name for name in suite.datasets if name in set(runs["dataset"])], focus_method=focus
         )
-        for own in found
-    ]
+        parts = [Part("", [leaderboard_table(standings)], leaderboard_figures(standings))]
+        if standings.baseline and len(standings.complete) > 1:
+            parts.append(Part("By kind of crowd", [views_table(standings)]))
+        sections.append((standings.title, parts))
+    return sections
 
 
 def _drawn(drawings: Iterable[Drawing | None]) -> list[Drawing]:
@@ -163,7 +142,7 @@ def _drawn(drawings: Iterable[Drawing | None]) -> list[Drawing]:
 
 def _parts(board: Board, options: Options, all_together: bool) -> list[Part]:
     main, wider = ([score_table(board, options)], []) if all_together else score_tables([board], options)
-    recorded = {name for column in board.columns for result in column.results for name in result.curve}
+    recorded = {name for curves in board.runs["curves"] for name in curves}
     others = [
         table
         for score in TEST_SCORES.values()
@@ -171,7 +150,7 @@ def _parts(board: Board, options: Options, all_together: bool) -> list[Part]:
         for table in tables_of(board, "scores", replace(options, score=score))
     ]
     columns = [] if board.axis or board.suite else board.columns
-    logged = list(logged_scores([run for column in board.columns for run in column.results]).values())
+    logged = list(logged_scores(board.runs).values())
     curves = (figures.logged_figure(board, c, score) for score in logged[:MOST_LOGGED] for c in board.columns)
     parts = [
         Part("", main, _drawn([figures.sweep_figure(board)] if board.axis else [])),
@@ -189,7 +168,7 @@ def _parts(board: Board, options: Options, all_together: bool) -> list[Part]:
             folded=True,
         ),
         Part(
-            "True and estimated confusions",
+            "True and estimated confusion matrices",
             drawings=_drawn(confusion_figure(board, c) for c in columns),
             folded=True,
         ),

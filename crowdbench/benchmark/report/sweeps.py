@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from crowdbench.benchmark.report.compare.frame import tabulate
 from crowdbench.benchmark.report.compare.sweep_boards import sweep_boards
 from crowdbench.benchmark.report.figures.plots import sweep_figure
 from crowdbench.benchmark.report.figures.style import save
@@ -13,16 +14,26 @@ from crowdbench.benchmark.report.tables.cells import Options
 from crowdbench.benchmark.report.tables.score_table import score_table
 from crowdbench.benchmark.report.text import print_text, write_tables
 from crowdbench.benchmark.store.records import Result, Sweep
+from crowdbench.benchmark.store.results import merge_results
+from crowdbench.core.util.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
 def show_sweep(sweep: Sweep, results: Sequence[Result], folder: Path) -> list[Path]:
     """Print a table and write a figure, as PDF and PNG, for each data set and case. Gives the paths."""
-    boards = sweep_boards([sweep], results)
+    boards = sweep_boards([sweep], tabulate(merge_results(results)))
     if not boards:
         log.warning("No run of the sweep of %s has a result, so there is nothing to show.", sweep.axis)
         return []
     print_text(write_tables([score_table(board, Options()) for board in boards], "terminal", Console()))
     drawings = [drawing for board in boards if (drawing := sweep_figure(board))]
-    return [path for pair in save(drawings, folder) for path in pair]
+    try:
+        return [path for pair in save(drawings, folder) for path in pair]
+    except InputError:
+        # The sweep's own --force would train everything again.
+        log.warning(
+            "No figure was written, since %s has one that may not be replaced. Remove it, and run again.",
+            folder,
+        )
+        return []

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from crowdbench.benchmark.report.compare.boards import Board
-from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in
+from crowdbench.benchmark.report.compare.collection import Collection, Results, collect, names_in
 from crowdbench.benchmark.report.compare.published import published_scores
 from crowdbench.benchmark.report.compare.scores import ACCURACY, METRICS, TEST_SCORES, logged_scores
 from crowdbench.benchmark.report.formats.as_csv import as_csv
@@ -20,8 +19,7 @@ from crowdbench.benchmark.report.tables.layout import Table
 from crowdbench.benchmark.report.tables.paired_table import paired_tables, trend_tables
 from crowdbench.benchmark.report.tables.rank_table import rank_table
 from crowdbench.benchmark.report.tables.recovery_table import recovery_tables
-from crowdbench.benchmark.report.tables.score_table import logs, score_table, score_tables
-from crowdbench.benchmark.store.records import Result
+from crowdbench.benchmark.report.tables.score_table import logging_rows, score_table, score_tables
 from crowdbench.core.util.errors import InputError, match_name
 from crowdbench.core.util.wording import printable
 
@@ -36,25 +34,25 @@ SHOWS = {
 """Each kind of table, with what to say when the results give none."""
 
 PLAIN_WIDTH = 120
-ASCII = {"±": "+/-", "≠": "!=", "≥": ">=", **dict(zip("↑↓─–×≈†", "+---x~!", strict=True))}
+ASCII = {"±": "+/-", "≠": "!=", "≥": ">=", **dict(zip("↑↓─–×≈†‡", "+---x~!^", strict=True))}
 
 log = logging.getLogger(__name__)
 
 
 def make_table(
-    results: str | Path | Sequence[Result],
+    results: Results,
     *,
     format: str = "terminal",
     show: str = "scores",
     score: str = "accuracy",
-    rows: Sequence[str] = (),
-    methods: Sequence[str] = (),
-    datasets: Sequence[str] = (),
-    cases: Sequence[str] = (),
+    rows: Sequence[str] | None = (),
+    methods: Sequence[str] | None = (),
+    datasets: Sequence[str] | None = (),
+    cases: Sequence[str] | None = (),
     focus: str | None = None,
     published: bool = False,
     mark_ties: bool = False,
-    sweeps: bool | None = True,
+    sweeps: bool | None = None,
     axis: str | None = None,
     tag: str | None = None,
     versions: str = "newest",
@@ -77,12 +75,12 @@ def make_table(
         cases: Show only these; a real crowd's is `real`.
         focus: The method in the M.I. rows and the paired differences. By default, the paper's own.
         published: Put the CCC paper's accuracies beside ours.
-        mark_ties: Mark the scores that a paired test cannot tell from the top one.
-        sweeps: Show a folder's sweeps after its main tables. With None, as in `crowdbench table`, the
-            terminal's format only names them.
+        mark_ties: Mark the scores that are not significantly different from the top one.
+        sweeps: Show a folder's sweeps after its main tables. By default the terminal's format only names
+            them, and the other formats show them.
         axis: Show only the sweeps of this axis, and no main table.
         tag: Show only the runs with this tag, such as `tuned`; `none` stands for the untagged.
-            A track of the suite, such as `real-1/default`, brings its reference entries along.
+            A track of a suite, such as `real-1/default`, brings its reference entries along.
         versions: `newest` shows only each method's newest version, and `all` every one.
         where: Conditions such as `ccc.groups=5,10`, which show only the variants with those values.
         console: The rich console that will show the text. A terminal's gets its width and real bold.
@@ -93,7 +91,7 @@ def make_table(
     format = match_name(format, FORMATS, "format")
     show = match_name(show, SHOWS, "kind of table")
     collection = collect(results, methods, datasets, cases, tag, versions, where)
-    scores = TEST_SCORES | logged_scores(collection.results)
+    scores = TEST_SCORES | logged_scores(collection.runs)
     chosen = scores.get(score) or scores[match_name(score, scores, "score")]
     if not chosen.sign and (mark_ties or show == "ranks"):
         raise InputError(f"{chosen.name} is neither better high nor low, so it has no ranks or ties.")
@@ -105,10 +103,10 @@ def make_table(
     if axis is not None and sweeps is False:
         raise InputError("--axis shows a sweep, and --no-sweeps leaves it out. Give one of them.")
 
-    options = Options(chosen, metrics, collection.focus(focus), published, mark_ties, format == "latex")
+    options = Options(chosen, metrics, collection.focus(focus), published, mark_ties)
     boards, unshown = _boards(collection, format, show, sweeps, axis, bool(tag) or not chosen.sign)
     if not chosen.sign:
-        boards = [board for board in boards if any(logs(board, row, chosen) for row in board.rows)]
+        boards = [board for board in boards if logging_rows(board, chosen)]
     elif chosen is not ACCURACY and boards and not any(board.score is ACCURACY for board in boards):
         raise InputError(f"These runs have no test set, so they have no {chosen.name}.")
     if published and not any(
@@ -124,7 +122,7 @@ def make_table(
         raise InputError(" ".join([SHOWS[show], *unshown]))
     if format == "terminal":
         tables[-1].hints += unshown
-    for hint in collection.hints if format == "csv" else ():
+    for hint in collection.hints.values() if format == "csv" else ():
         log.warning("%s", printable(hint))
     return write_tables(tables, format, console)
 
@@ -138,9 +136,9 @@ def _boards(
     boards, unshown = list(collection.main), []
     if format == "csv" or with_suite or not boards:
         boards += collection.suite
-    elif tags := [f"`--tag {board.columns[0].spec.tag}`" for board in collection.suite]:
+    elif tags := [f"`--tag {tag}`" for tag in collection.tracks]:
         unshown.append(
-            f"Not shown: the suite's runs. See `crowdbench leaderboard`, or by task {' and '.join(tags)}."
+            f"Not shown: the runs of the suites. See `crowdbench leaderboard`, or by task {' and '.join(tags)}."
         )
     if sweeps or (sweeps is None and (format != "terminal" or show == "trend" or not boards)):
         boards += collection.sweeps
@@ -151,7 +149,7 @@ def _boards(
     return boards, unshown
 
 
-def print_table(results: str | Path | Sequence[Result], **options: Any) -> None:
+def print_table(results: Results, **options: Any) -> None:
     print_text(make_table(results, console=Console(), **options))
 
 

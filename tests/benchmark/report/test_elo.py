@@ -1,11 +1,14 @@
 import itertools
 import math
+import runpy
 
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn.linear_model import LogisticRegression
 
 from crowdbench.benchmark.report.compare import elo
+from support.paths import ROOT
 
 
 def logistic_elo(scores, penalty):
@@ -52,19 +55,25 @@ def test_known_strengths_are_recovered():
     np.testing.assert_allclose(elo.rate(wins, 0), known, atol=10)
 
 
-def test_intervals_cover_known_strengths_about_nine_times_in_ten(monkeypatch):
-    monkeypatch.setattr(elo, "RESAMPLES", 300)
-    chance, known, covered = np.random.default_rng(2), [1000, 1150, 950], []
-    for _ in range(150):
-        # A data set's games all fall alike, so an interval over games would be a third as wide as it should.
-        wins = [elo.count_wins(play(known, 1, chance).repeat(10, 1)) for _ in range(10)]
-        low, high = elo.interval(elo.resample(wins, 0)[:, 1])
-        covered.append(low <= known[1] <= high)
-    assert 0.85 <= np.mean(covered) <= 0.99
-
-
-def test_resampling_is_repeatable_and_data_sets_that_agree_leave_no_doubt():
+def test_the_margin_is_the_jackknifes_over_data_sets():
     chance = np.random.default_rng(3)
-    wins = [elo.count_wins(play([1000, 1100], 10, chance)) for _ in range(10)]
-    assert elo.interval(elo.resample(wins, 0)[:, 1]) == elo.interval(elo.resample(wins, 0)[:, 1])
-    assert np.ptp(elo.resample([wins[0]] * 10, 0)[:, 1]) == pytest.approx(0, abs=1e-6)
+    # A data set's games all fall alike, so an interval over games would be a third as wide as it should.
+    scores = [play([1000, 1100, 950], 1, chance).repeat(10, 1) for _ in range(8)]
+    left_out = [logistic_elo(np.hstack(scores[:i] + scores[i + 1 :]), elo.PENALTY) for i in range(8)]
+    expected = scipy.stats.t.ppf(0.975, 7) * np.sqrt(7 * np.var(left_out, axis=0))
+    margins = elo.margins(np.array([elo.count_wins(own) for own in scores]), 0)
+    np.testing.assert_allclose(margins, expected, atol=0.1)
+
+
+def test_data_sets_that_agree_still_leave_the_doubt_of_their_games():
+    wins = np.array([[[0, 4], [6, 0]]] * 10, dtype=float)
+    # The log-odds of 60 wins in 100 games have a variance of 1 / (100 × 0.6 × 0.4).
+    expected = scipy.stats.t.ppf(0.975, 9) * elo.POINTS / math.sqrt(24)
+    np.testing.assert_allclose(elo.margins(wins, 0), [0, expected], rtol=0.01)
+    assert np.isnan(elo.margins(wins[:1], 0)).all()
+
+
+@pytest.mark.slow
+def test_intervals_cover_the_true_ratings_nineteen_times_in_twenty():
+    coverage = runpy.run_path(str(ROOT / "benchmarks" / "elo_coverage.py"))["coverage"]
+    assert 0.935 <= coverage(methods=8, sets=10, shared=0.5, trials=400) <= 0.975

@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 
 from crowdbench.benchmark.report.compare.boards import main_boards
 from crowdbench.benchmark.report.compare.entrants import make_roster
-from crowdbench.benchmark.report.compare.scores import ACCURACY
-from crowdbench.benchmark.report.compare.standings import make_standings
+from crowdbench.benchmark.report.compare.frame import tabulate
+from crowdbench.benchmark.report.compare.standings import Standings
 from crowdbench.benchmark.report.compare.sweep_boards import sweep_boards
 from crowdbench.benchmark.report.figures import plots as figures
 from crowdbench.benchmark.report.figures import style, workloads
 from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
+from crowdbench.benchmark.report.figures.looks import LOOKS
 from crowdbench.benchmark.report.page import write_report
 from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.errors import InputError
@@ -30,7 +31,7 @@ def undrawn(monkeypatch):
 
 def sweep_axes(runs_by_value, axis="ccc.x"):
     runs = [run for own in runs_by_value.values() for run in own]
-    (board,) = sweep_boards([sweep(axis, runs_by_value)], runs)
+    (board,) = sweep_boards([sweep(axis, runs_by_value)], tabulate(runs))
     return figures.sweep_figure(board)
 
 
@@ -71,7 +72,7 @@ def test_curves_purity_and_cost_plot_the_stored_numbers(undrawn):
         result("ccc", [0.5, 0.6, 0.7], seconds=30, curves={"meta_purity": [None, 0.8, 0.9]}),
         result("ccc", [0.7, 0.8, 0.9], seed=1, curves={"meta_purity": [None, 0.9, 1.0]}),
     ]
-    (board,) = main_boards(runs)
+    (board,) = main_boards(tabulate(runs))
     curves = figures.curve_figure(board, board.columns[0])
     np.testing.assert_allclose(curves.lines[1].get_xydata(), [[1, 60], [2, 70], [3, 80]])
     assert [text.get_text() for text in curves.figure.legends[0].texts] == ["MajorVote [1/2 seeds]", "CCC"]
@@ -86,8 +87,23 @@ def test_curves_purity_and_cost_plot_the_stored_numbers(undrawn):
 
 def test_every_built_in_method_has_its_own_colour_and_marker():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    looks = [style.LOOKS[name] for name in project["entry-points"]["crowdbench.methods"]]
-    assert len({colour for colour, _ in looks}) == len({marker for _, marker in looks}) == len(looks)
+    own = [LOOKS[name] for name in project["entry-points"]["crowdbench.methods"]]
+    assert len({colour for colour, _ in own}) == len({marker for _, marker in own}) == len(own)
+
+
+@pytest.mark.parametrize("method", ["ccc", "mine"])
+def test_variants_differ_in_colour_and_line_and_the_focus_is_marked(undrawn, method):
+    runs = [result("major-vote"), result("other"), result(method, config={"a": 0})]
+    runs += [result(method, config={"a": a}, changed={f"{method}.a": a}) for a in (1, 2, 3)]
+    (board,) = main_boards(tabulate(runs))
+    board.marked = method
+    axes = figures.curve_figure(board, board.columns[0])
+    variants = [line for line, row in zip(axes.lines, board.rows, strict=True) if row.method == method]
+    assert len({line.get_color() for line in axes.lines}) == 6
+    assert len({line.get_linestyle() for line in variants}) == 4
+    assert [line for line in axes.lines if line.get_path_effects()] == variants
+    bold = [text.get_weight() == "bold" for text in axes.figure.legends[0].texts]
+    assert bold == [row.method == method for row in board.rows]
 
 
 def test_histograms_show_whole_real_crowds_and_both_schemes():
@@ -116,6 +132,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_the_report_is_self_contained_and_keeps_names_as_text(cli, tmp_path):
     name = '../_$\\oops$ <script>" onload="x'
     runs = [lifelike(m, seed, 6, dataset=name) for m in ("major-vote", "ccc", name) for seed in range(3)]
@@ -164,19 +181,16 @@ def test_a_report_replaces_no_file_of_a_strangers(tmp_path, name):
     assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == [theirs]
 
 
-def test_a_report_replaces_its_own_files_and_the_first_releases(tmp_path):
-    results, figure = (
-        save(tmp_path / "results", [result(error="failed")]),
-        "figures/annotations-per-annotator.pdf",
-    )
-    page = write_report(results, tmp_path / "out")
-    drawn = (page.parent / figure).read_bytes()
-    page.unlink()
-    write_report(results, page.parent)
-    page.write_text("<title>crowdbench report</title> Failed runs: 0. Written by crowdbench 0.1.0.")
-    Figure(figsize=(1, 1)).savefig(page.parent / figure)
-    assert "Failed runs: 1" in write_report(results, page.parent).read_text(encoding="utf-8")
-    assert (page.parent / figure).read_bytes() == drawn
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["index.html", "figures/annotations-per-annotator.pdf"])
+def test_a_report_replaces_its_own_files_and_an_edited_one_only_by_force(cli, tmp_path, name):
+    command = ("report", save(tmp_path / "results", [result(error="failed")]), "--out", tmp_path / "out")
+    assert cli(*command).status == cli(*command).status == 0
+    path = tmp_path / "out" / name
+    path.write_bytes((written := path.read_bytes()) + b"my note")
+    refused = cli(*command)
+    assert refused.status == 2 and "--force" in refused.err and path.read_bytes().endswith(b"my note")
+    assert cli(*command, "--force").status == 0 and path.read_bytes() == written
 
 
 def test_the_leaderboards_figures_plot_its_numbers(undrawn):
@@ -184,7 +198,7 @@ def test_the_leaderboards_figures_plot_its_numbers(undrawn):
     runs = entry("major-vote", 70, datasets=two) + entry("slow", 72, datasets=two, seconds=50)
     runs += entry("conal", lambda task, seed: 78 - 10 * (task == ("music", True)), datasets=two, seconds=20)
     runs += entry("abroad", 90, datasets=two, seconds=1, hardware="a faster machine")
-    standings = make_standings(make_roster(load_suite(), runs, []), "default", two, ACCURACY)
+    standings = Standings(make_roster(load_suite("real-1"), "default", runs, []), two, focus_method="slow")
     ratings, costs, gains = leaderboard_figures(standings)
     assert [label.get_text() for label in ratings.get_yticklabels()] == [
         "abroad",
@@ -192,17 +206,21 @@ def test_the_leaderboards_figures_plot_its_numbers(undrawn):
         "slow",
         "MajorVote",
     ]
-    assert [line.get_xdata()[0] for line in ratings.lines[1:]] == [place.elo for place in standings.places]
-    assert tuple(ratings.collections[1].get_segments()[0][:, 0]) == standings.places[1].interval
+    assert [line.get_xdata()[0] for line in ratings.lines[1:]] == list(standings.ranking["elo"])
+    elo, margin = standings.ranking.iloc[1][["elo", "margin"]]
+    assert list(ratings.collections[0].get_segments()[1][:, 0]) == [elo - margin, elo + margin]
+    for labels in (ratings.get_yticklabels(), gains.get_yticklabels(), costs.figure.legends[0].texts):
+        assert [label.get_text().split()[-1] for label in labels if label.get_weight() == "bold"] == ["slow"]
     np.testing.assert_allclose(costs.lines[0].get_xydata(), [[1, 70], [2, 75.5]])
     np.testing.assert_allclose(gains.images[0].get_array(), [[20] * 4, [8, -2, 8, 8], [2] * 4])
 
 
+@pytest.mark.slow
 def test_the_report_opens_on_the_leaderboard_and_folds_the_rest(tmp_path, reference):
     reference += entry("major-vote", 70, datasets=["music"])
     results = save(tmp_path / "results", [result(error="failed"), *entry("mine", 75, datasets=["music"])])
     page = write_report(results, tmp_path / "out").read_text(encoding="utf-8")
     shown, _, folded = page.partition('<details class="section">')
     assert "<h1>Leaderboard of real-1, default track, on music only</h1>" in shown
-    assert shown.count("<img") == 3 and shown.count("<table") == 1 and "MajorVote" in shown
+    assert shown.count("<img") == 3 and shown.count("<table") == 2 and "MajorVote" in shown
     assert "Tasks of real-1/default" in folded and "Simulated crowds" in folded

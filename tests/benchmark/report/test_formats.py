@@ -67,7 +67,7 @@ def test_names_stay_text_in_markdown():
     assert set(re.findall(r"<(\w+)", html)) == {"p", "strong", "table", "thead", "tbody", "tr", "th", "td"}
 
 
-@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1"])
+@pytest.mark.parametrize("name", ["=1+1", "+A1", "-1+A1", "@SUM(A1)", " =1"])
 def test_names_are_not_formulas_in_csv_and_numbers_stay_numbers(name):
     runs = seeds(name, [80], dataset=name) + seeds("ccc", [70], dataset=name)
     (line,) = records(runs, show="paired", rows=["last"])
@@ -86,11 +86,13 @@ def compile_latex(folder, body, packages="booktabs,graphicx"):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_every_method_in_eight_columns_fits_a_latex_page(tmp_path):
     log = compile_latex(tmp_path, make_table(grid(epochs=3), format="latex"))
     assert "(1 page," in log and "Overfull" not in log and "too large" not in log
 
 
+@pytest.mark.slow
 def test_every_kind_of_table_and_any_name_compiles_with_booktabs_alone(tmp_path):
     runs = grid(("major-vote", "ccc"), epochs=3)[1:] + awkward_runs()
     body = "".join(make_table(runs, format="latex", show=show) for show in ("paired", "ranks", "recovery"))
@@ -99,6 +101,7 @@ def test_every_kind_of_table_and_any_name_compiles_with_booktabs_alone(tmp_path)
     assert r"50\% \#1 \{\textbackslash{}input\}" in body and r"\'{e}{[}U+4E2D{]}" in body
 
 
+@pytest.mark.slow
 def test_the_leaderboard_keeps_names_as_text_and_compiles(tmp_path):
     two = ["music", "labelme"]
     runs = entry("major-vote", 70, datasets=two) + entry("=1+1", 60, datasets=["music"])

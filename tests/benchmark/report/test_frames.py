@@ -72,6 +72,7 @@ def test_probabilities_that_cannot_be_read_are_named(tmp_path, monkeypatch):
         load_probabilities(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_example_runs(tmp_path):
     script = ROOT / "examples" / "notebook.py"
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)

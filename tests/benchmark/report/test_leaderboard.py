@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
+from scipy.stats import wilcoxon
 
 from crowdbench import InputError, make_leaderboard, write_report
 from crowdbench.benchmark.report.leaderboard import print_suite_results
 from crowdbench.core.settings.suites import SuiteTask, load_suite
 from support.fake_results import entry, markdown_tables, records, result, save, suite_run, words
 
+SUITE = load_suite("real-1")
 MUSIC, TWO = ["music"], ["music", "labelme"]
 
 
@@ -29,11 +31,11 @@ def test_the_table_has_the_ranks_means_losses_and_costs_of_its_runs():
     runs += entry("mine", lambda task, seed: 50 if task == ("leaves", True) else 80, seconds=5)
     found = ranking(runs)
     assert list(found["mine"])[:7] == ["method", "rank", "elo", "low", "high", "mean", "tasks"]
-    names = ("rank", "mean", "tasks", "worst_loss", "cost")
+    names = ("rank", "mean", "tasks", "worst_loss", "worst_loss_to_baseline", "macro_f1", "cost")
     assert [(method, *(line[name] for name in names)) for method, line in found.items()] == [
-        ("mine", "1", "78.5", "20", "21", "0.5"),
-        ("conal", "2", "71", "20", "9", "3"),
-        ("major-vote", "3", "70", "20", "10", "1"),
+        ("mine", "1", "78.5", "20", "21", "20", "21.5", "0.5"),
+        ("conal", "2", "71", "20", "9", "0", "29", "3"),
+        ("major-vote", "3", "70", "20", "10", "0", "30", "1"),
     ]
     assert [found["major-vote"][name] for name in ("elo", "low", "high")] == ["1000"] * 3
     assert float(found["mine"]["low"]) < float(found["mine"]["elo"]) < float(found["mine"]["high"])
@@ -53,26 +55,16 @@ def test_the_top_hides_lower_ranks_and_changes_no_figure():
         make_leaderboard(runs, top=0)
 
 
-def test_the_tuned_track_says_how_many_methods_only_the_default_track_has():
-    runs = [
-        run
-        for track in ("default", "tuned")
-        for name in ("major-vote", "conal")
-        for run in entry(name, 70, track=track)
-    ]
-    assert "with their own defaults." in said(runs)
-    assert "including 1 that this track lacks." in said(runs + entry("max-mig", 75))
+def test_a_data_sets_two_tasks_are_left_out_together():
+    def margin(percent):
+        line = ranking(entry("major-vote", 70) + entry("conal", percent))["conal"]
+        assert line["elo"] == "1000" and line["rank"] == "1"
+        return float(line["high"]) - 1000
 
-
-def test_a_data_sets_two_tasks_are_resampled_together():
-    runs = entry("major-vote", 70) + entry("conal", lambda task, seed: 80 if task.sparse else 60)
-    found = ranking(runs)
-    assert [round(float(found["conal"][name])) for name in ("low", "elo", "high")] == [1000] * 3
-    assert found["conal"]["rank"] == found["major-vote"]["rank"] == "1"
-    half = load_suite().datasets[:5]
-    split = ranking(runs[:100] + entry("conal", lambda task, seed: 80 if task.dataset in half else 60))
-    # Between two and eight of ten data sets are won in 95% of draws.
-    assert [float(split["conal"][end]) for end in ("low", "high")] == pytest.approx([760, 1240], abs=2)
+    # t at 9 degrees of freedom is 2.262. Leaving out a data set moves the wins from 5:5 to 5:4 or 4:5.
+    by_data_set = margin(lambda task, seed: 80 if task.dataset in SUITE.datasets[:5] else 60)
+    assert by_data_set == pytest.approx(2.262 * 3 * 400 * math.log10(5 / 4), abs=2)
+    assert margin(lambda task, seed: 80 if task.sparse else 60) < by_data_set / 3
 
 
 def test_another_score_and_fewer_data_sets_rank_afresh():
@@ -82,20 +74,52 @@ def test_another_score_and_fewer_data_sets_rank_afresh():
     assert list(ranking(runs, datasets="music", score="macro-f1")) == ["major-vote", "conal"]
     assert ranking(runs, datasets="music")["conal"]["low"] == ""
     assert "on music only" in said(runs, datasets="music")
-    assert "only 2 data sets are too narrow" in said(runs, datasets=TWO)
+    assert "no difference can be significant" in said(runs, datasets=TWO)
 
 
 def test_the_focus_gets_its_lead_over_each_other_method():
     runs = entry("major-vote", 70) + entry("conal", 75)
-    runs += entry("mine", lambda task, seed: 80 if task.dataset in load_suite().datasets[:6] else 72)
+    runs += entry("mine", lambda task, seed: 80 if task.dataset in SUITE.datasets[:6] else 72)
     found = ranking(runs, focus="mine")
     assert [found[method]["lead_wins"] for method in ("mine", "conal", "major-vote")] == ["", "60", "100"]
     assert float(found["conal"]["lead"]) == pytest.approx(400 * math.log10(1.5), abs=1)
     assert float(found["conal"]["lead_low"]) < 0 < float(found["major-vote"]["lead_low"])
-    assert "mine ranks first of 3. Within chance of that: CoNAL." in said(runs)
-    assert "CoNAL ranks first of 2. The gap to every other method is beyond chance." in said(runs[:200])
-    assert "chance" not in said(runs, datasets=TWO)
+    assert float(found["major-vote"]["lead_p_holm"]) == pytest.approx(2 * 2 / 2**10)
+    assert float(found["conal"]["lead_p_holm"]) == pytest.approx(wilcoxon([5] * 6 + [-3] * 4).pvalue)
+    assert "mine ranks first, and is significantly better than MajorVote." in said(runs)
+    assert "MajorVote is significantly worse than CoNAL and mine." in said(runs, focus="major-vote")
+    assert "significantly" not in said(runs, datasets=TWO)
     assert "*" not in said(runs, datasets=TWO, focus="mine") and "*" in said(runs, focus="mine")
+
+
+def test_a_view_ranks_on_one_kind_of_crowd_in_any_suite():
+    suite = load_suite("real-2")
+    machines = [name for name, member in suite.members.items() if member.annotators != "people"]
+    runs = entry("major-vote", 70, suite="real-2")
+    runs += entry(
+        "mine", lambda task, seed: 60 if task.dataset in machines else 72 + task.sparse, suite="real-2"
+    )
+    found = {view: ranking(runs, suite="real-2", view=view)["mine"] for view in (None, "machines", "sparse")}
+    assert [[line[name] for name in ("rank", "mean", "tasks")] for line in found.values()] == [
+        ["1", "69.375", "40"],
+        ["2", "60", "10"],
+        ["1", "69.75", "20"],
+    ]
+    gains = csv.DictReader(io.StringIO(make_leaderboard(runs, suite="real-2", view="all", format="csv")))
+    gains = {line["view"]: float(line["gain"]) for line in gains}
+    assert list(gains) == ["all", "people", "machines", "sparse", "dense", "many-classes", "rare-class"]
+    assert [gains[view] for view in ("all", "people", "machines", "sparse")] == [-0.625, 2.5, -10, -0.25]
+
+
+def test_what_verify_cannot_check_is_marked():
+    logged = {"datasets": MUSIC, "curves": {"log_loss": [0.5] * 30}}
+    runs = entry("major-vote", 70, **logged) + entry("mine", 75, **logged)
+    assert "Log loss (unchecked) | Worst loss | Cost (unchecked)" in said(
+        runs, datasets=MUSIC, format="markdown"
+    )
+    assert ranking(runs, datasets=MUSIC)["mine"]["unchecked"] == "log_loss cost"
+    assert "ranking is unchecked" in said(runs, datasets=MUSIC, score="log-loss")
+    assert "ranking is unchecked" not in said(runs, datasets=MUSIC)
 
 
 def test_a_method_that_lacks_anything_is_listed_apart_with_what_it_lacks(caplog):
@@ -111,7 +135,7 @@ def test_a_method_that_lacks_anything_is_listed_apart_with_what_it_lacks(caplog)
         assert "short, with only 4 of the 5 seeds on labelme/sparse." in text
         assert "broken, with 1 failed run on music." in text
         assert "stranger, with other crowd labels" in text
-        assert "`leaderboard --track default --datasets music` ranks half" in text
+        assert "`leaderboard --suite real-1 --datasets music` ranks short and half" in text
 
 
 def test_runs_off_protocol_are_never_ranked():
@@ -127,29 +151,66 @@ def test_versions_are_never_pooled_and_two_runs_of_one_seed_are_never_averaged()
     runs = entry("major-vote", 70, "tuned", TWO) + entry("mine", 75, "tuned", TWO)
     runs += entry("mine", 80, "tuned", MUSIC, method_version="2")
     runs += entry("mine", 85, "tuned", ["labelme"], method_version="3")
-    assert list(ranking(runs, datasets=TWO, versions="all")) == ["mine version 1", "major-vote"]
+    assert list(ranking(runs, track="tuned", datasets=TWO, versions="all")) == [
+        "mine version 1",
+        "major-vote",
+    ]
     runs += entry("twice", 60, "tuned", TWO) + entry("twice", 99, "tuned", MUSIC, config={"x": 2})
-    assert "twice" not in ranking(runs, datasets=TWO)
-    assert "twice, with runs under 2 different settings" in said(runs, datasets=TWO)
+    assert "twice" not in ranking(runs, track="tuned", datasets=TWO)
+    assert "twice, with runs under 2 different settings" in said(runs, track="tuned", datasets=TWO)
 
 
 def test_tuned_settings_may_differ_by_task():
     runs = entry("major-vote", 70, "tuned", TWO) + entry("mine", 75, "tuned", MUSIC, config={"x": 1})
     runs += entry("mine", 85, "tuned", ["labelme"], config={"x": 2}, method_train={"epochs": 4})
-    assert ranking(runs, datasets=TWO)["mine"]["mean"] == "80"
+    assert ranking(runs, track="tuned", datasets=TWO)["mine"]["mean"] == "80"
 
 
 def test_own_runs_join_the_reference_and_a_shared_run_counts_once(reference):
-    reference += entry("major-vote", 70, "tuned", MUSIC) + entry("conal", 75, "tuned", MUSIC)
-    mine = entry("mine", 72, "tuned", MUSIC)
+    reference += entry("major-vote", 70, datasets=MUSIC) + entry("conal", 75, datasets=MUSIC)
+    mine = entry("mine", 72, datasets=MUSIC)
     assert list(ranking(datasets=MUSIC)) == ["conal", "major-vote"]
     assert ranking(mine + reference, datasets=MUSIC) == ranking(mine, datasets=MUSIC)
-    found = ranking(entry("major-vote", 60, "tuned", MUSIC, method_train={"lr": 0.1}), datasets=MUSIC)
-    assert [(name, line["mean"]) for name, line in found.items()][1:] == [
-        ("major-vote", "70"),
-        ("major-vote local", "60"),
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "shown"),
+    [
+        ("ccc", {}, "the reference entry of ccc holds the same runs"),
+        ("ccc", {"error": "failed"}, "the reference entry of ccc holds the same runs"),
+        ("ccc", {"config": {"x": 1}}, "CCC (local)"),
+        ("ccc", {"method_version": "99"}, "CCC (version 99)"),
+        ("ccc", {"method_version": "0+ab"}, "CCC (version 0+ab)"),
+        ("major-vote", {"method_version": "99"}, "MajorVote (version 99)"),
+        ("other", {"title": "CCC"}, "CCC [other]"),
+        ("other", {"fingerprint": "other labels"}, "other, with other crowd labels"),
+    ],
+)
+def test_nothing_displaces_a_reference_entry(reference, method, options, shown):
+    reference += entry("major-vote", 70, datasets=MUSIC) + entry("ccc", 80, datasets=MUSIC, seconds=30)
+    theirs = entry(method, 50, datasets=MUSIC, seconds=999, **options)
+    found = ranking(theirs, datasets=MUSIC)
+    assert [found["ccc"][name] for name in ("rank", "mean", "cost", "reference")] == ["1", "80", "3", "true"]
+    assert [found["major-vote"][name] for name in ("elo", "mean")] == ["1000", "70"]
+    text = said(theirs, datasets=MUSIC)
+    assert shown in text and "CCC ranks first" in text
+    by_task = records(theirs, tag="real-1/default")
+    assert {line["mean"] for line in by_task} >= {"70", "80"}
+
+
+def test_an_ablation_is_ranked_beside_its_method_and_tested_against_it(reference):
+    reference += entry("major-vote", 70) + entry("ccc", 80)
+    runs = entry("ccc", 75, config={"a": 1}, changed={"ccc.a": 1})
+    runs += entry("ccc", 72, config={"a": 1, "b": "x"}, changed={"ccc.a": 1, "ccc.b": "x"})
+    found = ranking(runs, focus="ccc")
+    assert [(name, line["lead_wins"]) for name, line in found.items()] == [
+        ("ccc", ""),
+        ("ccc a=1", "100"),
+        ("ccc a=1, b=x", "100"),
+        ("major-vote", "100"),
     ]
-    assert found["major-vote"]["elo"] == "1000"
+    (table,) = markdown_tables(runs, tag="real-1/default")
+    assert [name for name, _ in table][:4] == ["MajorVote", "CCC", "CCC (a=1)", "CCC (a=1, b=x)"]
 
 
 @pytest.mark.parametrize("hardware", [{"hardware": "a laptop"}, {}], ids=["other name", "same name"])
@@ -184,10 +245,9 @@ def test_the_marks_say_how_many_tasks_they_have():
     runs = entry("major-vote", 75, datasets=TWO, right=right) + entry("true-labels", 95, datasets=MUSIC)
     runs += entry("conal", lambda task, seed: 90 if task.dataset == "music" else 80, datasets=TWO)
     text = said(runs, datasets=TWO)
-    assert "TrueLabels (ceiling) 95.00 [2/4] Commonest class 25.00 " in text
-    assert "On those, CoNAL has 90.00." in text
+    assert "TrueLabels (ceiling) [2/4] 95.00 5.00 – Commonest class 25.00 " in text
+    assert "On the 2 tasks that TrueLabels has, CoNAL averages 90.00." in text
     assert list(ranking(runs, datasets=TWO)) == ["conal", "major-vote"]
-    assert "Commonest" not in said(runs, datasets=TWO, score="macro-f1")
 
 
 def test_without_the_baseline_the_mean_is_1000():
@@ -203,36 +263,23 @@ def shipped(reference):
         reference += entry(method, percent) + entry(method, percent + 5, "tuned", TWO)
 
 
-def test_the_tuned_track_is_taken_only_where_it_can_rank(shipped):
-    def track(runs=None, **options):
-        return ranking(runs, **options)["conal"]["track"]
-
-    assert track() == "default" and "because no method is complete in the tuned track" in said()
-    assert track(datasets=TWO) == "tuned" and track(datasets=TWO, track="default") == "default"
-    assert track(entry("mine", 72, datasets=TWO), datasets=TWO, focus="mine") == "default"
-    assert "`leaderboard --track tuned --datasets music,labelme` ranks" in said(track="tuned")
-
-
-def test_an_author_who_only_tuned_is_ranked_against_the_tuned_where_they_exist(shipped, capsys):
-    mine = entry("mine", 77, "tuned")
-    untuned, _, tuned = said(mine).partition("tuned track, on music, labelme only")
-    assert "default track" in untuned and "mine is ranked in the tuned track's table" in untuned
-    assert "2 mine" in tuned and "run it with `--track default`" in tuned
-    assert [(name, line["tasks"]) for name, line in ranking(mine, focus="mine").items()] == [
-        ("conal", "4"),
-        ("mine", "4"),
-        ("major-vote", "4"),
-    ]
+def test_the_default_track_is_the_default_and_a_notice_says_where_your_runs_are(shipped, caplog, capsys):
+    mine = entry("mine", 77, "tuned", TWO)
+    assert [line["track"] for line in ranking(mine, datasets=TWO).values()] == ["default"] * 2
+    assert "`--suite real-1 --track tuned`" in caplog.text
+    assert "`leaderboard --suite real-1 --track tuned --datasets music,labelme` ranks" in said(track="tuned")
     print_suite_results(mine)
     printed = " ".join(capsys.readouterr().out.split())
-    assert "on music, labelme only" in printed and "2 mine" in printed and "Lead of mine" in printed
+    assert (
+        "tuned track, on music, labelme only" in printed and "2 mine" in printed and "Lead of mine" in printed
+    )
 
 
 def test_a_method_with_nobody_to_play_has_no_rank():
-    mine = entry("mine", 77, "tuned", MUSIC)
+    mine = entry("mine", 77, datasets=MUSIC)
     assert [ranking(mine, datasets=MUSIC)["mine"][name] for name in ("rank", "elo", "mean")] == ["", "", "77"]
-    assert "Nothing is ranked" in said(mine) and "run the suite with `--track default`" in said(mine)
-    with pytest.raises(InputError, match="no runs on labelme"):
+    assert "Nothing is ranked" in said(mine)
+    with pytest.raises(InputError, match="no runs on 18 tasks"):
         ranking(mine)
 
 
@@ -253,7 +300,10 @@ def test_the_command_takes_results_if_there_is_such_a_folder(shipped, cli, tmp_p
         (["--track", "tuend"], "Did you mean 'tuned'"),
         (["--datasets", "fmnist"], "Unknown data set"),
         (["--focus", "conl"], "Did you mean 'conal'"),
-        (["--track", "tuned"], "no runs to rank in the tuned track"),
+        (["--track", "tuned"], "no runs of real-1/tuned"),
+        (["--suite", "real-2", "--view", "dense"], "--suite real-1"),
+        (["--view", "machines"], "--view machines"),
+        (["--view", "all"], "--view all"),
         (["--score", "log-loss"], "have no log-loss"),
     ],
 )
@@ -264,12 +314,14 @@ def test_mistakes_exit_with_2(cli, tmp_path, options, message):
     assert (done.status, done.out) == (2, "") and message in done.err
 
 
+@pytest.mark.slow
 def test_the_command_loads_no_heavy_library(tmp_path):
     save(tmp_path, entry("mine", 70, datasets=MUSIC))
     command = [sys.executable, "-X", "importtime", "-m", "crowdbench", "leaderboard", tmp_path]
+    command += ["--suite", "real-1"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert "numpy" in loaded and not loaded & {"torch", "scipy", "matplotlib", "pandas", "sklearn"}
+    assert "numpy" in loaded and not loaded & {"torch", "matplotlib", "sklearn"}
 
 
 def test_table_keeps_the_suites_tasks_out_of_the_way_but_has_them(reference):

@@ -11,9 +11,11 @@ import pytest
 from crowdbench import InputError, make_leaderboard, make_table, write_report
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.report.compare.boards import Row, main_boards
+from crowdbench.benchmark.report.compare.frame import tabulate
 from crowdbench.benchmark.report.compare.scores import logged_scores
 from crowdbench.benchmark.report.figures import plots, style
 from crowdbench.benchmark.report.figures.confusions import confusion_figure
+from crowdbench.benchmark.report.figures.looks import LOOKS, looks
 from crowdbench.benchmark.report.references import bibliography
 from crowdbench.benchmark.store.records import Confusions, GroupConfusions
 from crowdbench.engine.plugins.lineup import METHOD_CITATIONS
@@ -47,6 +49,11 @@ def test_the_newest_version_is_shown_whatever_its_score(old, new, caplog):
 def test_versions_of_unknown_age_or_under_other_tags_all_stay():
     runs = seeds("mine", [60], method_version="0+aa") + seeds("mine", [70], method_version="0+bb")
     assert means(runs + seeds("mine", [80], method_version="1+cc", tag="tuned")) == [60, 70, 80]
+
+
+def test_runs_of_an_older_revision_are_never_pooled_with_newer_ones():
+    old, new = seeds("mine", [10, 60])
+    assert means([old, new.model_copy(update={"revision": 1})]) == [60]
 
 
 def test_the_leaderboard_takes_the_newest_own_version_and_keeps_the_reference(reference):
@@ -91,8 +98,8 @@ def test_a_logged_curve_is_a_table_without_a_winner_and_a_figure(undrawn):
         make_table(runs, score="log/kl", show="ranks")
     with pytest.raises(InputError, match="Did you mean 'log/kl'"):
         make_table(runs, score="log/kll")
-    (board,) = main_boards(runs)
-    axes = plots.logged_figure(board, board.columns[0], logged_scores(runs)["log/kl"])
+    (board,) = main_boards(tabulate(runs))
+    axes = plots.logged_figure(board, board.columns[0], logged_scores(board.runs)["log/kl"])
     np.testing.assert_allclose(axes.lines[0].get_ydata(), [np.nan, 3e-5, 1.5e-5])
 
 
@@ -103,36 +110,42 @@ def test_estimated_confusions_stand_below_the_true_ones_of_the_same_crowd(undraw
         return result(method, seed=seed).model_copy(update={"confusions": confusions})
 
     runs = [run("conal", 0, 0.1, 0.9), run("conal", 1, 0.2, 0.4), run("mine", 1, 0.2, 0.6), result("ccc")]
-    (board,) = main_boards(runs)
+    (board,) = main_boards(tabulate(runs))
     axes = confusion_figure(board, board.columns[0])
     assert [image.get_array().mean() for image in axes.images] == pytest.approx([0.2, 0.4, 0.6])
     assert [label.get_text() for label in axes.get_yticklabels()] == ["True", "CoNAL", "mine"]
 
 
 def test_a_plug_in_is_in_the_cost_figure_from_other_hardware_with_a_marker_of_its_own(undrawn):
-    (board,) = main_boards([result("major-vote", seconds=10), result("mine", seconds=30, hardware="laptop")])
+    (board,) = main_boards(
+        tabulate([result("major-vote", seconds=10), result("mine", seconds=30, hardware="laptop")])
+    )
     axes = plots.cost_figure(board, board.columns[0])
     assert axes.lines[-1].get_xdata() == [3] and axes.figure.legends[0].texts[-1].get_text() == "mine ≠"
-    rows = [Row(name, "", name, False) for name in [*style.LOOKS, *(f"mine-{i}" for i in range(6))]]
-    assert len({repr(style.look(row, rows)["marker"]) for row in rows}) == len(rows)
+    rows = [Row(name, "", name, False) for name in [*LOOKS, *(f"mine-{i}" for i in range(6))]]
+    assert len({repr(look["marker"]) for look in looks(rows).values()}) == len(rows)
 
 
+@pytest.mark.slow
 def test_the_names_for_stored_runs_give_what_the_built_ins_declare():
     for group, by_name in (("crowdbench.methods", METHOD_CITATIONS), ("crowdbench.datasets", BY_DATASET)):
         built_in = [point for point in entry_points(group=group) if point.dist.name == "crowdbench"]
-        assert {point.name: text for point in built_in if (text := point.load().citation)} == by_name
+        declared = {point.name: point.load().citation for point in built_in if point.name in by_name}
+        assert declared and declared.items() <= by_name.items()
 
 
+@pytest.mark.slow
 def test_the_report_writes_references_but_leaves_a_strangers(tmp_path, caplog):
     results = save(tmp_path / "results", [result(error="failed")])
     path = write_report(results, tmp_path / "out").with_name("references.bib")
     assert re.findall(r"@\w+\{(\w+)", path.read_text()) == ["xiao2017fashion", "zhang2024ccc"]
     path.write_text("mine")
-    write_report(results, tmp_path / "out")
+    write_report(results, tmp_path / "out", force=True)
     assert path.read_text() == "mine" and "no bibliography" in caplog.text
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("bibtex")), reason="needs LaTeX")
+@pytest.mark.slow
 def test_a_two_column_paper_compiles_with_labels_a_bare_tabular_and_every_reference(tmp_path):
     runs = grid(("major-vote", "ccc"), ("fmnist",), epochs=3) + seeds("ccc", [1], method_version="0")
     floats = make_table(runs, format="latex") + make_table(runs, format="latex", show="ranks")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
 
@@ -7,26 +8,38 @@ from support.fake_results import markdown_tables, records, result, seeds, words
 
 COLUMN = "Fashion-MNIST IND-I"
 # Student's sleep data (1908): extra hours of sleep for ten patients under two drugs.
-FIRST_DRUG = dict(enumerate([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]))
-SECOND_DRUG = dict(enumerate([1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]))
+FIRST_DRUG = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]
+SECOND_DRUG = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
 
 
 def test_the_paired_test_gives_the_textbook_result():
-    found = stats.paired(FIRST_DRUG, dict(reversed(SECOND_DRUG.items())))
-    assert (found.mean, found.n) == (pytest.approx(-1.58), 10)
-    assert found.mean - found.margin == pytest.approx(-2.4598858)
-    assert found.mean + found.margin == pytest.approx(-0.7001142)
-    assert found.p == pytest.approx(0.002833, abs=5e-7)
+    first, second = ([10 + hours for hours in drug] for drug in (FIRST_DRUG, SECOND_DRUG))
+    (line,) = records(seeds("ccc", first) + seeds("conal", second)[::-1], show="paired", rows="last")
+    found = [float(line[name]) for name in ("difference", "n", "low", "high", "p")]
+    assert found == pytest.approx([-1.58, 10, -2.4598858, -0.7001142, 0.002833], abs=5e-7)
 
 
 def test_holm_steps_down_and_never_reorders():
     # Sorted: 0.005 × 4, 0.01 × 3, 0.03 × 2, then 0.04 × 1, which rises to the 0.06 before it.
     assert stats.holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert stats.holm([0.6, 0.7]) == [1, 1]
+    np.testing.assert_allclose(stats.holm([0.6, np.nan, 0.3]), [0.6, np.nan, 0.6])
+    assert stats.holm([0.6, 0.7]).tolist() == [1, 1]
 
 
-def test_equal_values_share_their_ranks():
-    assert stats.ranks({"a": 5, "b": 9, "c": 5, "d": 1}) == {"a": 2.5, "b": 1, "c": 2.5, "d": 4}
+def test_the_signed_rank_test_counts_ranks_and_not_sizes():
+    # Of the 1,024 ways to sign ten ranks, 43 have negative ones that sum to 10 or less.
+    lines = [[*range(1, 10), -1000], list(range(-10, 0)), [1e-9] * 10]
+    found = stats.signed_rank_tests(pd.DataFrame(lines))
+    assert found["p_holm"].tolist() == pytest.approx([2 * 2 * 43 / 1024, 3 * 2 / 1024, 1])
+    assert found["ahead"].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "line", [[3, -1, 1, 0, 2, 2, 5], np.random.default_rng(0).normal(0.5, size=20).round(5)]
+)
+def test_the_signed_rank_test_is_scipys_exact_one(line):
+    (p,) = stats.signed_rank_tests(pd.DataFrame([line]))["p_holm"]
+    assert p == pytest.approx(scipy.stats.wilcoxon(line).pvalue)
 
 
 def test_the_paired_table_agrees_with_scipy():

@@ -95,10 +95,14 @@ def test_a_methods_own_setting_is_paired_against_the_presets_value(tmp_path):
     assert float(line["high"]) == pytest.approx(-2 + 4.302653 / 3**0.5)
 
 
+@pytest.mark.slow
 def test_show_sweep_prints_its_table_and_writes_its_figure(tmp_path, capsys):
     runs = {value: seeds("ccc", [70 + value, 72], config={"grouping": value}) for value in (True, False)}
     paths = show_sweep(sweep("ccc.grouping", runs), [*runs[True], *runs[False]], tmp_path / "figures")
     assert [path.read_bytes()[:4] for path in paths] == [b"%PDF", b"\x89PNG"]
+    paths[1].write_bytes(b"edited")
+    assert show_sweep(sweep("ccc.grouping", runs), [*runs[True], *runs[False]], tmp_path / "figures") == []
+    assert paths[1].read_bytes() == b"edited"
     shown = " ".join(capsys.readouterr().out.split())
     assert "Method true false" in shown and "Last 71.50±0.71 71.00±1.41" in shown
 

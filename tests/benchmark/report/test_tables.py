@@ -169,20 +169,39 @@ def test_one_row_says_where_its_settings_were_changed():
     assert list(last(runs[1:], "Fashion-MNIST IND-II")) == ["CCC (groups=5)"]
 
 
-def test_long_labels_move_to_a_note():
-    changed = {"train.optimizer": "sgd", "train.weight_decay": 0.5}
-    runs = [result(), result(train={"optimizer": "sgd", "weight_decay": 0.5}, changed=changed)]
-    assert f"{COLUMN} (settings 1)" in markdown_tables(runs)[0]["CCC", "Last"]
-    assert "Settings 1: train.optimizer=sgd, train.weight_decay=0.5." in words(runs)
+def test_a_double_ablation_is_named_by_both_of_its_settings():
+    own = {"grouping": False, "meta_source": "own"}
+    runs = [result(), result(config=own, changed={f"ccc.{name}": value for name, value in own.items()})]
+    assert list(last(runs)) == ["CCC", "CCC (grouping=false, meta_source=own)"]
+
+
+def test_a_method_with_its_own_learner_is_marked_and_stays_out_of_the_protocol():
+    runs = [
+        result(),
+        result("ridge", [0.9], train={"epochs": 3}, method_train={"epochs": 1}, own_learner=True),
+    ]
+    assert "ridge ‡" in last(runs)
+    assert "‡: has a learner of its own" in words(runs) and "; 3 epochs;" in words(runs)
+    assert [line["own_learner"] for line in records(runs, rows="last")] == ["true", "false"]
+
+
+def test_flags_with_several_values_accumulate(cli, tmp_path):
+    save(tmp_path, [result("ccc"), result("conal"), result("mine"), result("max-mig")])
+    repeated = cli(
+        "table", tmp_path, "--methods", "ccc,conal", "--methods", "mine", "--rows", "last", "--rows", "best"
+    )
+    assert repeated.out == make_table(tmp_path, methods=["ccc", "conal", "mine"], rows=["last", "best"])
 
 
 def test_the_caption_states_each_columns_protocol():
     runs = seeds("ccc", [70, 71], dataset="music", case="real")
     runs.append(result(accuracy=[0.5] * 4, dataset="cifar10n", case="real", note="Its ids are doubtful."))
     text = words(runs)
-    assert "Preset: cpu. Backbone: mlp. Epochs: 4 (CIFAR-10N); 3 (MUSIC)." in text
-    assert "n = 1 (CIFAR-10N); 2 (MUSIC)" in text
-    assert "peeks at the test set" in text
+    assert (
+        "cpu preset; an MLP; 4 epochs (CIFAR-10N), 3 epochs (MUSIC); 1 seed (CIFAR-10N), 2 seeds (MUSIC)"
+        in text
+    )
+    assert "optimistic" in text
     assert "CIFAR-10N: Its ids are doubtful." in text
 
 
@@ -290,13 +309,14 @@ def test_an_empty_folder_gets_a_message(cli, tmp_path, monkeypatch, command):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_table_command_loads_no_heavy_library(tmp_path):
     save(tmp_path, seeds("ccc", [70, 72, 73]) + seeds("conal", [60, 61, 65]))
     command = [sys.executable, "-X", "importtime", "-m", "crowdbench", "table", tmp_path]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "pydantic" in loaded
-    assert not loaded & {"torch", "scipy", "matplotlib", "pandas", "sklearn"}
+    assert not loaded & {"torch", "scipy", "matplotlib", "sklearn"}
 
 
 def test_a_margin_over_different_rivals_says_how_many():

@@ -1,151 +1,138 @@
-"""Sorts a suite's runs into entrants, and finds what keeps each from being ranked."""
+"""Sorts the runs of a suite's track into entrants, and finds what keeps each from being ranked."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
 
 from crowdbench.benchmark.report.compare import naming
-from crowdbench.benchmark.report.compare.boards import Row, group_by, natural, titles_of
-from crowdbench.benchmark.report.compare.scores import Seed
+from crowdbench.benchmark.report.compare.boards import LOCAL, Row
+from crowdbench.benchmark.report.compare.frame import tabulate
 from crowdbench.benchmark.report.compare.versions import newest
 from crowdbench.benchmark.store.records import Result
 from crowdbench.benchmark.store.results import merge_results
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.benchmark.store.suite_rules import breach, task_and_track
-from crowdbench.core.settings.suites import TRACKS, Suite, SuiteTask
+from crowdbench.core.settings.suites import SUITES, TRACKS, Suite, load_suite
 from crowdbench.core.util.wording import counted
-
-Slot = tuple[SuiteTask, int]
-"""A task and a seed."""
-
-
-@dataclass(eq=False)
-class Entrant:
-    """One version of one method in one track."""
-
-    row: Row
-    track: str
-    version: str
-    own: bool
-    """Whether it has runs that the reference entries lack."""
-    results: Sequence[Result]
-    runs: dict[SuiteTask, list[Result]] = field(default_factory=dict)
-    """The tasks on which it may be ranked, each with one finished run for every seed, in order."""
-    faults: dict[SuiteTask, str] = field(default_factory=dict)
-    """What is wrong on each of the other tasks."""
-
-    def completes(self, tasks: Iterable[SuiteTask]) -> bool:
-        return all(task in self.runs for task in tasks)
 
 
 @dataclass(frozen=True)
 class Roster:
+    """An entrant is one version of one method at one setting, and has a row. The columns are the tasks' names."""
+
     suite: Suite
-    entrants: list[Entrant]
-    times: Mapping[str, Mapping[object, float]]
-    """By identity, a run's training seconds on each machine that has trained it."""
-    refused: list[tuple[Result, str]]
-    """The runs that claim a track and are off protocol, with the reason."""
-    older: Mapping[tuple[str, str], str]
-    """By tag and method, a hint of the versions that are left out."""
-
-    def tasks(self, datasets: Sequence[str]) -> list[SuiteTask]:
-        return [task for task in self.suite.tasks if task.dataset in datasets]
-
-    def of_track(self, track: str) -> list[Entrant]:
-        return [entrant for entrant in self.entrants if entrant.track == track]
-
-    def complete(self, track: str, datasets: Sequence[str]) -> list[Entrant]:
-        tasks = self.tasks(datasets)
-        return [one for one in self.of_track(track) if not one.row.ceiling and one.completes(tasks)]
+    track: str
+    runs: pd.DataFrame
+    faults: pd.DataFrame
+    """By row and column, why the entrant cannot be ranked on the task; empty text if it can."""
+    timings: pd.DataFrame
+    """As `runs`, with a line for each machine that has trained a run."""
+    notes: list[str]
+    """On the runs that are left out."""
+    hints: list[str]
 
 
-def track_of(suite: Suite, tag: str) -> str | None:
-    """The track that a run with this tag claims to be in."""
-    return next((track for track in TRACKS if tag == suite.tag(track)), None)
+def parse_tag(tag: str) -> tuple[Suite, str] | None:
+    """The suite and the track that a run with this tag claims to be in."""
+    name, _, track = tag.partition("/")
+    return (load_suite(name), track) if name in SUITES and track in TRACKS else None
+
+
+def with_tasks(runs: pd.DataFrame) -> pd.DataFrame:
+    """Add the name of the `task` that each run claims, if any, and the `breach` that puts it off protocol."""
+
+    def judge(spec: RunSpec) -> tuple[str | None, str]:
+        if not (track := parse_tag(spec.tag)):
+            return None, ""
+        claimed = task_and_track(track[0], spec)
+        return claimed[0].name if claimed else None, breach(track[0], spec) or ""
+
+    return runs.join(pd.DataFrame(map(judge, runs["spec"]), runs.index, ["task", "breach"], object))
 
 
 def make_roster(
-    suite: Suite, own: Iterable[Result], reference: Iterable[Result], versions: str = "newest"
+    suite: Suite, track: str, own: Sequence[Result], reference: Sequence[Result], versions: str = "newest"
 ) -> Roster:
-    own, reference = ([run for run in runs if track_of(suite, run.spec.tag)] for runs in (own, reference))
-    breaches = {run.id: (run, why) for run in reference + own if (why := breach(suite, run.spec))}
-    own, reference = ([run for run in runs if run.id not in breaches] for runs in (own, reference))
-    # A user's runs never displace a reference entry.
-    (own, older), (reference, _) = newest(own, versions), newest(reference, versions)
-    merged = {run.id: run for run in merge_results(reference + own)}
-    shipped, local = {run.id for run in reference}, {run.id for run in own}
+    """A reference entry always keeps its runs, its name and its cost, whatever `own` holds."""
+    shipped = {run.id: run for run in reference if run.spec.tag == suite.tag(track)}
+    own = [run for run in own if run.spec.tag == suite.tag(track) and not _is_copy(run, shipped.get(run.id))]
+    new = tabulate(merge_results(run for run in own if run.id not in shipped))
+    runs = with_tasks(pd.concat([tabulate(shipped.values(), reference=True), new], ignore_index=True))
 
-    entrants = []
-    for tag, of_track in group_by(merged.values(), lambda run: run.spec.tag).items():
-        methods = group_by(sorted(of_track, key=lambda run: run.spec.method), lambda run: run.spec.method)
-        titles = titles_of([runs[0].spec for runs in methods.values()], "method")
-        for (method, of_method), title in zip(methods.items(), titles, strict=True):
-            found = group_by(of_method, lambda run: run.spec.method_version)
-            for version in sorted(found, key=natural):
-                runs, label = found[version], f"version {version}" * (len(found) > 1)
-                parts = {label: runs}
-                theirs, ours = ([run for run in runs if run.id in ids] for ids in (shipped, local))
-                if _disagree(suite, theirs, ours):
-                    # As when tuning chose differently on another machine. Neither may displace the other.
-                    parts = {label: theirs, naming.join(label, "local"): ours}
-                for label, runs in parts.items():
-                    row = Row(method, label, title, runs[0].spec.display.role == "ceiling")
-                    new = any(run.id not in shipped for run in runs)
-                    entrants.append(Entrant(row, track_of(suite, tag) or "", version, new, runs))
+    notes = [
+        f"Left out as off protocol: {counted(len(off), 'run')} of {off['spec'].iloc[0].display.method_title}. "
+        f"For {off['spec'].iloc[0].name}, {off['breach'].iloc[0]}."
+        for _, off in runs[runs["breach"] != ""].groupby("method")
+    ]
+    disputed = [run for run in own if run.id in shipped and run.curve != shipped[run.id].curve]
+    for method, found in naming.group_by(disputed, lambda run: run.spec.method).items():
+        notes.append(
+            f"Left out: the scores of {counted(len(found), 'run')} in your results, since the reference entry of "
+            f"{method} holds the same runs with other scores."
+        )
 
-    # The reference entries say which labels a task has. Without them, the majority does.
-    crowds: dict[Slot, str] = {}
-    for runs in (own, reference):
-        trained = [run for run in runs if run.crowd and run.spec.display.role != "ceiling"]
-        for slot, alike in group_by(trained, lambda run: (task_of(suite, run.spec), run.spec.seed)).items():
-            crowds[slot] = Counter(run.crowd.fingerprint for run in alike if run.crowd).most_common(1)[0][0]
-    for entrant in entrants:
-        by_task = group_by(entrant.results, lambda run: task_of(suite, run.spec))
-        for task in suite.tasks:
-            runs = sorted(by_task.get(task, []), key=lambda run: run.spec.seed)
-            if fault := _fault(suite, task, runs, {} if entrant.row.ceiling else crowds):
-                entrant.faults[task] = fault
-            else:
-                entrant.runs[task] = runs
-    return Roster(suite, entrants, _times(own, reference), list(breaches.values()), older)
+    runs, older = newest(runs[runs["breach"] == ""], versions)
+    runs = runs.assign(row=_rows(runs), column=runs["task"])
+    # A run that was trained again lends its time, which is how a user's cost gets a baseline.
+    timings = tabulate(own).merge(runs[["run", "row", "column"]], on="run").sort_values("ended")
+    timings = pd.concat([runs[runs["reference"]], timings.drop_duplicates(["run", "machine"], keep="last")])
+    return Roster(suite, track, runs, _faults(suite, runs), timings, notes, list(older.values()))
 
 
-def _times(own: Sequence[Result], reference: Sequence[Result]) -> dict[str, dict[object, float]]:
-    """A user's machine never counts as the reference entries', since processors of one name differ in speed."""
-    shipped = {(run.id, run.train_seconds, run.ended) for run in reference}
-    times: dict[str, dict[object, float]] = {run.id: {} for run in (*reference, *own)}
-    for run in sorted((*reference, *own), key=lambda run: run.ended or 0):
-        if run.status == "finished" and run.train_seconds > 0 and (machine := Seed((run,)).machine):
-            times[run.id][machine, (run.id, run.train_seconds, run.ended) in shipped] = run.train_seconds
-    return times
+def _is_copy(run: Result, of: Result | None) -> bool:
+    return of is not None and (run.train_seconds, run.ended, run.curve) == (
+        of.train_seconds,
+        of.ended,
+        of.curve,
+    )
 
 
-def task_of(suite: Suite, spec: RunSpec) -> SuiteTask:
-    place = task_and_track(suite, spec)
-    assert place, "a run that is on protocol belongs to a task"
-    return place[0]
+def _rows(runs: pd.DataFrame) -> "pd.Series[Row]":  # type: ignore[type-var]
+    """Only a reference entry, or a method that has none, goes by its bare title."""
+    titles = naming.titles(runs, "method")
+    keys = runs[["method", "version", "reference"]].assign(
+        changes=list(map(naming.own_changes, runs["spec"]))
+    )
+    rows = {}
+    for _, entrants in keys.drop_duplicates().groupby("method"):
+        shipped = set(entrants["version"][entrants["reference"]])
+        for index, (method, version, reference, changes) in zip(
+            entrants.index, entrants.to_numpy(), strict=True
+        ):
+            plain = shipped == {version} if shipped else entrants["version"].nunique() == 1
+            label = naming.join(changes, "" if plain else f"version {version}")
+            label = naming.join(label, LOCAL * (not reference and version in shipped and not changes))
+            rows[method, version, reference, changes] = Row.of(runs["spec"][index], label, titles[method])
+    return pd.Series([rows[tuple(key)] for key in keys.to_numpy()], runs.index, object)
 
 
-def _disagree(suite: Suite, first: Sequence[Result], second: Sequence[Result]) -> bool:
-    settings = {task_of(suite, run.spec): _settings(run) for run in first}
-    return any(settings.get(task_of(suite, run.spec), _settings(run)) != _settings(run) for run in second)
+def _faults(suite: Suite, runs: pd.DataFrame) -> pd.DataFrame:
+    # The reference entries say which crowd labels a task has. Without them, the majority does.
+    trained = runs[runs["finished"] & ~runs["ceiling"]]
+    votes = trained.value_counts(["column", "seed", "reference", "crowd"]).reset_index()
+    usual = votes.sort_values(["reference", "count"]).drop_duplicates(["column", "seed"], keep="last")[
+        "crowd"
+    ]
+    runs = runs.assign(stranger=runs["finished"] & ~runs["ceiling"] & ~runs["crowd"].isin(usual))
+    counts = runs.groupby(["row", "column"], sort=False).agg(
+        variants=("variant_id", "nunique"),
+        failed=("failed", "sum"),
+        seeds=("seed", "size"),
+        strangers=("stranger", "sum"),
+    )
 
+    def fault(variants: int, failed: int, seeds: int, strangers: int) -> str:
+        if variants > 1:
+            return f"runs under {variants} different settings, of which only one may stay,"
+        if failed:
+            return counted(failed, "failed run")
+        if seeds != suite.seeds:
+            return f"only {seeds} of the {suite.seeds} seeds"
+        return "other crowd labels than the rest" if strangers else ""
 
-def _settings(run: Result) -> tuple[str, str]:
-    return run.spec.column_id, run.spec.variant_id
-
-
-def _fault(suite: Suite, task: SuiteTask, runs: Sequence[Result], crowds: dict[Slot, str]) -> str:
-    if not runs:
-        return "no runs"
-    if (variants := len(set(map(_settings, runs)))) > 1:
-        return f"runs under {variants} different settings, of which only one may stay,"
-    if failed := sum(run.status == "failed" for run in runs):
-        return counted(failed, "failed run")
-    if [run.spec.seed for run in runs] != list(range(suite.seeds)):
-        return f"only {len(runs)} of the {suite.seeds} seeds"
-    trained_on = {(task, run.spec.seed): run.crowd.fingerprint for run in runs if run.crowd}
-    if any(crowds.get(slot, crowd) != crowd for slot, crowd in trained_on.items()):
-        return "other crowd labels than the rest"
-    return ""
+    found = dict(zip(counts.index, (fault(*line) for line in counts.to_numpy().tolist()), strict=True))
+    rows = sorted(set(runs["row"]), key=lambda row: (row.method, naming.natural(row.label)))
+    tasks = [task.name for task in suite.tasks]
+    lines = [[found.get((row, task), "no runs") for task in tasks] for row in rows]
+    return pd.DataFrame(lines, pd.Index(rows, dtype=object), tasks, object)

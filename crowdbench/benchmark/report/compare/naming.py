@@ -1,14 +1,32 @@
 """Names for runs that share a data set and case, or a method, but not their settings."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
 
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.util.errors import plain
+from crowdbench.engine.config.dotted import SHARED, scope_of
 
-SHARED_SCOPES = ("train", "data", "crowd")
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def natural(text: str) -> list[tuple[float, str]]:
+    """A sort key that puts `groups=5` before `groups=30`."""
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", text)
+    return [(float(part), "") if index % 2 else (0, part) for index, part in enumerate(parts)]
 
 
 def write_value(value: object) -> str:
@@ -33,7 +51,7 @@ def without(settings: Mapping[str, Any], names: Collection[str]) -> dict[str, An
 def column_settings(spec: RunSpec) -> dict[str, Any]:
     """Everything in `column_id` besides the data set, the case and the tag."""
     return {
-        **{f"{scope}.{name}": value for scope in SHARED_SCOPES for name, value in getattr(spec, scope)},
+        **{name: value for name, value in spec.flat_settings().items() if scope_of(name) in SHARED},
         "data": spec.data_identity,
         "case": " ".join(
             ":".join(write_value(value) for _, value in group if value is not None) for group in spec.groups
@@ -50,21 +68,33 @@ def variant_settings(spec: RunSpec) -> dict[str, Any]:
 
 
 def shared_changes(spec: RunSpec, ignore: Collection[str] = ()) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in spec.display.changed.items()
-        if name.partition(".")[0] in SHARED_SCOPES and name not in ignore
-    }
+    changed = without(spec.display.changed, ignore)
+    return {name: value for name, value in changed.items() if scope_of(name) in SHARED}
 
 
-def own_changes(spec: RunSpec, ignore: Collection[str] = ()) -> dict[str, Any]:
+def own_changes(spec: RunSpec, ignore: Collection[str] = ()) -> str:
     """The method's own changed settings, without its name in front."""
+    if spec.tag and not spec.tag.endswith("/default"):
+        return ""  # Tuned settings differ on every data set by design, and the table's title has the tag.
     ignored = {plain(name.removeprefix("train.")) for name in ignore}
     parts = ((*name.partition("."), value) for name, value in spec.display.changed.items())
+    return write_settings(
+        {
+            name: value
+            for scope, _, name, value in parts
+            if plain(scope) == plain(spec.method) and plain(name.removeprefix("train.")) not in ignored
+        }
+    )
+
+
+def titles(runs: pd.DataFrame, kind: Literal["method", "dataset"]) -> dict[str, str]:
+    """Each name's title. Where two names share one, the name follows it, except for a reference entry."""
+    first = runs.sort_values("reference", ascending=False, kind="stable").drop_duplicates(kind)
+    found = pd.Series([getattr(spec.display, f"{kind}_title") for spec in first["spec"]], first.index)
+    shared = found.map(plain).duplicated(keep=False) & ~first["reference"]
     return {
-        name: value
-        for scope, _, name, value in parts
-        if plain(scope) == plain(spec.method) and plain(name.removeprefix("train.")) not in ignored
+        name: f"{title} [{name}]" if extended else title
+        for name, title, extended in zip(first[kind], found, shared, strict=True)
     }
 
 
@@ -76,11 +106,8 @@ def differing(settings: Sequence[Mapping[str, Any]]) -> set[str]:
 
 def tell_apart(labels: Sequence[str], settings: Sequence[Mapping[str, Any]]) -> list[str]:
     """Extend any labels that repeat with the settings that differ between their owners."""
-    owners = defaultdict(list)
-    for index, label in enumerate(labels):
-        owners[label].append(index)
     distinct = list(labels)
-    for label, indices in owners.items():
+    for label, indices in group_by(range(len(labels)), labels.__getitem__).items():
         names = differing([settings[index] for index in indices])
         for index in indices:
             own = {name: settings[index].get(name, "default") for name in names}

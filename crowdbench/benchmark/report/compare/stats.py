@@ -1,91 +1,76 @@
-"""Summary statistics, paired tests and ranks, on plain numbers."""
+"""Paired tests, and their correction for several comparisons."""
 
-import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import TypeVar
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 ALPHA = 0.05
 FEWEST_PAIRS = 3
 # Differences that are equal but for rounding would give an enormous t and a p near 0.
 NO_SPREAD = 1e-9
 
-Crowd = TypeVar("Crowd", bound=Hashable)
-Name = TypeVar("Name", bound=Hashable)
+
+def summarise(runs: pd.DataFrame) -> pd.DataFrame:
+    """The `mean`, sample `std` and number `n` of the runs' `value`, by row and column."""
+    return runs.groupby(["row", "column"], sort=False)["value"].agg(mean="mean", std="std", n="count")
 
 
-@dataclass(frozen=True)
-class Summary:
-    mean: float
-    std: float | None
-    n: int
+def subtract(first: pd.DataFrame, second: pd.DataFrame, on: list[str]) -> pd.DataFrame:
+    """The pairs of runs that agree in `on`, with the first's `value` minus the second's.
+
+    Other columns that both have are the second's, and the first's end in `_first`.
+    """
+    pairs = second.merge(first, on=on, suffixes=("", "_first"))
+    return pairs.assign(value=pairs["value_first"] - pairs["value"])
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A mean paired difference. Without enough pairs, or without spread, it has no interval and no test."""
+def t_quantile(freedom: Any) -> Any:
+    """How many standard errors make half of a 95% interval."""
+    # scipy.special imports in a third of the time of scipy.stats.
+    from scipy.special import stdtrit
 
-    mean: float
-    n: int
-    margin: float | None = None
-    """Half the width of the 95% t interval."""
-    p: float | None = None
-    p_holm: float | None = None
+    return stdtrit(freedom, 1 - ALPHA / 2)
 
 
-def summarise(values: Collection[float]) -> Summary | None:
-    """The mean and the sample standard deviation, which one value does not have."""
-    if not values:
-        return None
-    mean, n = fmean(values), len(values)
-    std = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1)) if n > 1 else None
-    return Summary(mean, std, n)
+def t_tests(differences: pd.DataFrame, family: str) -> pd.DataFrame:
+    """Add to summarised differences `margin`, half the 95% t interval, the two-sided `p`, and `p_holm`.
+
+    The tests of one `family`, which is `row` or `column`, are corrected together. Too few pairs, or pairs
+    without spread, get NaN.
+    """
+    from scipy.special import stdtr
+
+    mean, std, n = (differences[name].astype(float) for name in ("mean", "std", "n"))
+    error = (std / np.sqrt(n)).where((n >= FEWEST_PAIRS) & (std >= NO_SPREAD))
+    p = 2 * stdtr(n - 1, -mean.abs() / error)
+    p_holm = p.groupby(level=family, sort=False).transform(holm)
+    return differences.assign(margin=t_quantile(n - 1) * error, p=p, p_holm=p_holm)
 
 
-def paired(first: Mapping[Crowd, float], second: Mapping[Crowd, float]) -> Difference | None:
-    """First minus second over the crowds that both have, with a two-sided t test."""
-    summary = summarise([first[crowd] - second[crowd] for crowd in first if crowd in second])
-    return t_test(summary) if summary else None
-
-
-def t_test(summary: Summary) -> Difference:
-    """Of some differences, against none."""
-    if summary.n < FEWEST_PAIRS or summary.std is None or summary.std < NO_SPREAD:
-        return Difference(summary.mean, summary.n)
-    # Student's t from scipy.special, which imports in a third of the time of scipy.stats.
-    from scipy.special import stdtr, stdtrit
-
-    error, freedom = summary.std / math.sqrt(summary.n), summary.n - 1
-    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-    return Difference(summary.mean, summary.n, margin, float(2 * stdtr(freedom, -abs(summary.mean) / error)))
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    adjusted, floor = list(p_values), 0.0
-    for step, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = floor = min(1.0, max(floor, (len(p_values) - step) * p_values[index]))
+def holm(p_values: Any) -> Any:
+    """Holm's step-down adjustment, as an array in the order given. NaN stands for no test."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)[: (~np.isnan(p)).sum()]
+    adjusted = p.copy()
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
 
 
-def compare(
-    first: Mapping[Crowd, float], others: Mapping[Name, Mapping[Crowd, float]]
-) -> dict[Name, Difference]:
-    """First against each of the others that shares a crowd with it, corrected as one family of tests."""
-    return corrected({name: paired(first, other) for name, other in others.items()})
+def signed_rank_tests(differences: pd.DataFrame) -> pd.DataFrame:
+    """Wilcoxon's two-sided test of each line's differences: `p_holm`, and `ahead` if their ranks favour +.
 
-
-def corrected(family: Mapping[Name, Difference | None]) -> dict[Name, Difference]:
-    """The differences that exist, with Holm's p for those that have a test."""
-    found = {name: difference for name, difference in family.items() if difference}
-    tested = {name: difference.p for name, difference in found.items() if difference.p is not None}
-    for name, adjusted in zip(tested, holm(list(tested.values())), strict=True):
-        found[name] = replace(found[name], p_holm=adjusted)
-    return found
-
-
-def ranks(values: Mapping[Name, float]) -> dict[Name, float]:
-    """1 for the highest; equal values share the mean of their places."""
-    ordered = sorted(values.values(), reverse=True)
-    return {name: ordered.index(value) + (ordered.count(value) + 1) / 2 for name, value in values.items()}
+    Zeros are left out. p is exact even with ties, where scipy's is slow or, above 13 pairs, approximate.
+    """
+    # Rounded, so that differences which are equal but for their last digits tie. Doubled ranks are whole.
+    differences = differences.round(6)
+    ranks = (2 * differences.abs().where(differences != 0).rank(axis=1)).fillna(0).astype(int)
+    plus, minus = (ranks.where(side, 0).sum(axis=1) for side in (differences > 0, differences < 0))
+    p = []
+    for line, smaller in zip(ranks.to_numpy(), np.minimum(plus, minus), strict=True):
+        # The chance of each sum of positive ranks, if every sign is the toss of a coin.
+        chances = np.eye(1, line.sum() + 1)[0]
+        for rank in line:
+            chances = (chances + np.roll(chances, rank)) / 2
+        p.append(min(1.0, 2 * chances[: smaller + 1].sum()))
+    return pd.DataFrame({"p_holm": holm(p), "ahead": plus > minus})

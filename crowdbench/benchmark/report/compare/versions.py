@@ -2,71 +2,67 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from crowdbench.benchmark.report.compare import naming
-from crowdbench.benchmark.report.compare.boards import group_by, natural
-from crowdbench.benchmark.store.records import Result
+import numpy as np
+import pandas as pd
+
+from crowdbench.benchmark.report.compare.naming import group_by, natural, write_value
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.util.errors import InputError, match_name, plain
 from crowdbench.core.util.wording import counted
+from crowdbench.engine.config.dotted import SHARED, scope_of
 
 VERSIONS = ("newest", "all")
 
 
-def newest(results: Sequence[Result], versions: str) -> tuple[list[Result], dict[tuple[str, str], str]]:
+def newest(runs: pd.DataFrame, versions: str) -> tuple[pd.DataFrame, dict[tuple[str, str], str]]:
     """The runs of each method's newest version within a tag, and by tag and method a hint of the older ones.
 
     The higher declared number is newer, and then the version whose last run ended later. Where neither tells,
-    both stay.
+    both stay. The reference entries always do.
     """
+    # A revision outdates some of a version's runs, which merged folders may still hold.
+    revisions = runs.groupby(["column_id", "method", "version", "reference"])["revision"]
+    runs = runs[(runs["revision"] == revisions.transform("max")) | runs["failed"]]
     if match_name(versions, VERSIONS, "choice of versions") == "all":
-        return list(results), {}
-    kept, hints = [], {}
-    for key, runs in group_by(results, lambda run: (run.spec.tag, run.spec.method)).items():
-        ages = {
-            version: (natural(version.partition("+")[0]), max(run.ended or 0 for run in own))
-            for version, own in group_by(runs, lambda run: run.spec.method_version).items()
-        }
+        return runs, {}
+    own = runs[~runs["reference"]]
+    last = (
+        own.sort_values("ended").drop_duplicates(["tag", "method", "version"], keep="last").to_dict("records")
+    )
+    older, hints = pd.Series(False, runs.index), {}
+    for (tag, method), found in group_by(last, lambda run: (run["tag"], run["method"])).items():
+        ages = {run["version"]: (natural(run["version"].partition("+")[0]), run["ended"]) for run in found}
         latest = sorted(version for version, age in ages.items() if age == max(ages.values()))
-        kept += [run for run in runs if run.spec.method_version in latest]
-        if older := len(ages) - len(latest):
-            hints[key] = (
-                f"{runs[0].spec.display.method_title} is at version {' and '.join(latest)}. "
-                f"`--versions all` also shows {counted(older, 'older version')}."
+        if len(latest) < len(ages):
+            older |= (runs["tag"] == tag) & (runs["method"] == method) & ~runs["version"].isin(latest)
+            hints[tag, method] = (
+                f"{found[-1]['spec'].display.method_title} is at version {' and '.join(latest)}. "
+                f"`--versions all` also shows {counted(len(ages) - len(latest), 'older version')}."
             )
-    return kept, hints
+    return runs[~older | runs["reference"]], hints
 
 
-def choose_variants(results: Sequence[Result], where: Sequence[str] | None) -> list[Result]:
+def choose_variants(runs: pd.DataFrame, where: Sequence[str] | None) -> pd.DataFrame:
     """The runs that meet each condition, `NAME=A,B`. One method's setting leaves the others alone."""
-    kept = list(results)
     for condition in [where] if isinstance(where, str) else where or ():
         name, equals, text = (part.strip() for part in condition.partition("="))
         if not equals:
             raise InputError(f"--where takes NAME=VALUE, as in --set, not '{condition}'.")
-        settings = {run.id: _settings(run.spec) for run in kept}
-        name = match_name(name, sorted({name for own in settings.values() for name in own}), "setting")
+        settings = [spec.flat_settings() for spec in runs["spec"]]
+        name = match_name(name, sorted({name for own in settings for name in own}), "setting")
         wanted = [text, *(value.strip() for value in text.split(","))]
         # A setting that was added to a method later is stored only where it was changed.
-        scope = name.partition(".")[0]
-        having = [run for run in kept if scope in (*naming.SHARED_SCOPES, run.spec.method)]
-        values = {run.id: settings[run.id].get(name, "default") for run in having}
-        failing = {run.id for run in having if not _meets(run.spec, name, values[run.id], wanted)}
-        if failing == values.keys():
-            found = sorted(set(map(naming.write_value, values.values())), key=natural)
+        values = pd.Series([own.get(name, "default") for own in settings], runs.index, object)
+        having = (runs["method"] == scope_of(name)) | (scope_of(name) in SHARED)
+        meets = having & np.array(
+            [_meets(s, name, value, wanted) for s, value in zip(runs["spec"], values, strict=True)]
+        )
+        if not meets.any():
+            found = sorted(set(map(write_value, values[having])), key=natural)
             raise InputError(f"No run has {name}={text}. These have {', '.join(found)}.")
-        kept = [run for run in kept if run.id not in failing]
-    return kept
-
-
-def _settings(spec: RunSpec) -> dict[str, Any]:
-    """By the names that `--set` takes."""
-    own = {**spec.config, **{f"train.{name}": value for name, value in spec.training}}
-    shared = {
-        f"{scope}.{name}": value for scope in naming.SHARED_SCOPES for name, value in getattr(spec, scope)
-    }
-    return shared | {f"{spec.method}.{name}": value for name, value in own.items()}
+        runs = runs[meets | ~having]
+    return runs
 
 
 def _meets(spec: RunSpec, name: str, value: object, wanted: Sequence[str]) -> bool:
@@ -74,6 +70,6 @@ def _meets(spec: RunSpec, name: str, value: object, wanted: Sequence[str]) -> bo
         return True
     for text in wanted:
         with suppress(ValueError):
-            if naming.write_value(value).replace(" ", "") == text.replace(" ", "") or float(text) == value:
+            if write_value(value).replace(" ", "") == text.replace(" ", "") or float(text) == value:
                 return True
     return False

@@ -1,6 +1,4 @@
-"""A simulated crowd's true confusions, above each method's estimates of them."""
-
-from collections import Counter
+"""A simulated crowd's true confusion matrices, above each method's estimates of them."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,19 +9,15 @@ from crowdbench.benchmark.report.figures import plots, style
 
 def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
     """For the one crowd on which most methods have estimates; None if no method has any."""
-    found = [
-        (seed, row, confusions)
-        for row in board.rows
-        for seed in column.seeds_of(row)
-        if (confusions := seed.runs[0].confusions)
-    ]
-    if not found:
+    runs = board.only(columns=[column]).runs.query("finished")
+    runs = runs[np.array([result.confusions is not None for result in runs["result"]], bool)]
+    if runs.empty:
         return None
-    ((crowd, _),) = Counter(seed.crowd for seed, _, _ in found).most_common(1)
-    found = [one for one in found if one[0].crowd == crowd]
-    seed, _, first = found[0]
+    runs = runs[runs["crowd"] == runs["crowd"].value_counts(sort=False).idxmax()]
+    runs = runs.sort_values("row", key=lambda rows: rows.map(board.rows.index))
+    first = runs["result"].iloc[0].confusions
     matrices = [[group.true() for group in first.groups]]
-    matrices += [[group.estimated() for group in own.groups] for _, _, own in found]
+    matrices += [[group.estimated() for group in result.confusions.groups] for result in runs["result"]]
     # All in one plot, since a plot for each matrix would take seconds to lay out.
     classes, down, across = len(first.class_names), len(matrices), len(first.groups)
     with style.house_style():
@@ -43,7 +37,7 @@ def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
                     interpolation="nearest",
                 )
         axes.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5))
-        axes.set_yticks(range(down), ["True", *(style.wrap(row.name, 16, 2) for _, row, _ in found)])
+        axes.set_yticks(range(down), ["True", *(style.wrap(row.name, 16) for row in runs["row"])])
         axes.set_xticks(
             range(across), [style.wrap(group.description, 11, 3) for group in first.groups], size=7
         )
@@ -53,7 +47,7 @@ def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
         axes.spines[:].set_visible(False)
         figure.colorbar(image, location="bottom", fraction=0.08 / size[1], aspect=30, pad=0.01)
         caption = (
-            f"{plots.title_of(column)}, seed {seed.runs[0].spec.seed}: how each group of annotators answered, and "
+            f"{plots.title_of(column)}, seed {runs['seed'].iloc[0]}: how each group of annotators answered, and "
             f"each method's estimate of that. A matrix has the {classes} true classes down and the given ones "
             "across. A white row is a class that the group never met."
         )

@@ -1,13 +1,14 @@
 """Histograms of annotations per annotator: real crowds beside the two simulated schemes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from crowdbench.benchmark.report.compare.boards import group_by, place
+from crowdbench.benchmark.report.compare.boards import paper_order
+from crowdbench.benchmark.report.compare.naming import group_by
 from crowdbench.benchmark.report.figures import style
 from crowdbench.benchmark.store.records import Result
 from crowdbench.core.crowds.simulation.simulate import assign
@@ -20,10 +21,10 @@ SCHEMES = {"Balanced scheme": 0.0, "Beta scheme": 1.0}
 Histogram = tuple[str, Sequence[float], Sequence[int]]
 
 
-def real_histograms(results: Sequence[Result]) -> list[Histogram]:
+def real_histograms(results: Iterable[Result]) -> list[Histogram]:
     """One for each real crowd: whole if any run had it whole, and otherwise as thinned."""
     real = sorted(
-        (r for r in results if r.spec.case == REAL and r.crowd), key=lambda r: (place(r.spec), r.id)
+        (r for r in results if r.spec.case == REAL and r.crowd), key=lambda r: (paper_order(r.spec), r.id)
     )
     found: list[Histogram] = []
     for runs in group_by(real, lambda run: (run.spec.dataset, run.spec.data_identity)).values():
@@ -48,7 +49,7 @@ def simulated_histograms() -> list[Histogram]:
     return [(title, edges.tolist(), np.histogram(own, edges)[0].tolist()) for title, own in workloads.items()]
 
 
-def workload_figure(results: Sequence[Result]) -> style.Drawing:
+def workload_figure(results: Iterable[Result]) -> style.Drawing:
     histograms = [*real_histograms(results), *simulated_histograms()]
     across = len(histograms) if len(histograms) <= 5 else 4
     down = math.ceil(len(histograms) / across)

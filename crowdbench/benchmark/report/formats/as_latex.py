@@ -16,9 +16,10 @@ MOST_LINES_BESIDE_TEXT = 30
 
 SYMBOLS = {
     **{character: f"\\{character}" for character in "&%#_{}"},
-    # In text, these two come from a bitmap font, which publishers refuse.
+    # In text, these come from a bitmap font, which publishers refuse.
     "$": r"$\$$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     # Braced, so that they are never read as an option of the line break before them.
     **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",

@@ -1,19 +1,25 @@
 """Paired differences over shared crowds, with intervals and corrected tests."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from crowdbench.benchmark.report.compare import stats
 from crowdbench.benchmark.report.compare.boards import Board, Column, Row
-from crowdbench.benchmark.report.compare.items import over_items
 from crowdbench.benchmark.report.compare.scores import ACCURACY, Score
 from crowdbench.benchmark.report.tables import captions, cells
-from crowdbench.benchmark.report.tables.cells import Options
+from crowdbench.benchmark.report.tables.cells import Numbers, Options
 from crowdbench.benchmark.report.tables.layout import MISSING, Cell, Head, Line, Record, Table
 from crowdbench.core.settings.shared import REAL
 
 TOO_FEW, NO_SPREAD = "too few", "no spread"
 BY_ITEM = "Last, by item"
+
+Tests = Mapping[str, Mapping[Any, Numbers]]
+"""By metric or `BY_ITEM`, and then by row and column."""
 
 
 def paired_tables(board: Board, options: Options) -> list[Table]:
@@ -22,8 +28,8 @@ def paired_tables(board: Board, options: Options) -> list[Table]:
     for focus in (row for row in board.ranked if row.method == options.focus):
         if len(board.ranked) > 1:
             tables.append(_against_rows(board, focus, options))
-        specs = [column.pools[focus].spec for column in board.columns if focus in column.pools]
-        if board.axis and len({s.column_id for s in specs}) == 1 and len({s.variant_id for s in specs}) > 1:
+        own = board.only(rows=[focus]).runs
+        if board.axis and own["column_id"].nunique() == 1 and own["variant_id"].nunique() > 1:
             tables.append(_along_axis(board, focus, options))
     return tables
 
@@ -35,216 +41,182 @@ def trend_tables(board: Board, options: Options) -> list[Table]:
     return [_between_ends(board, row, options) for row in board.ranked if row.method == options.focus]
 
 
+def _leads(board: Board, focus: Row, score: Score, metric: str) -> pd.DataFrame:
+    """The focus minus each other ranked row, on each crowd that they share."""
+    runs = board.scored(score, metric).query("not ceiling")
+    own = runs["row"].isin([focus])
+    return stats.subtract(runs[own], runs[~own], ["column", "crowd"])
+
+
 def _against_rows(board: Board, focus: Row, options: Options) -> Table:
     score, metrics = options.score_for(board), options.metrics_for(board)
-    others = [row for row in options.rows_for(board) if row != focus]
-    found = {
-        (column, metric): stats.compare(
-            column.values(focus, score, metric),
-            {row: column.values(row, score, metric) for row in others},
-        )
-        for column in board.columns
-        for metric in metrics
-    }
-    by_item = {
-        column: stats.corrected(
-            {row: over_items(column.seeds_of(focus), column.seeds_of(row)) for row in others}
-        )
-        for column in board.columns
-        if score is ACCURACY and "last" in metrics
-    }
-    legend, shown, records = captions.Legend(), [], []
-    for row in others:
-        own = {m: [(column, found[column, m].get(row)) for column in board.columns] for m in metrics}
-        items = {column: family.get(row) for column, family in by_item.items()}
-        printed = {m.title(): _cells(own[m], score) for m in metrics}
-        shown += cells.lines(legend.row(row), printed | _item_line(items, score))
-        records += [
-            _record(board, column, focus, score, metric, difference, row.method, row.label)
-            | _item_record(items.get(column) if metric == "last" else None)
-            for metric in metrics
-            for column, difference in own[metric]
-            if difference
-        ]
-    sections = [shown]
+    tests = _tests({m: _leads(board, focus, score, m) for m in metrics}, "column", score is ACCURACY)
+    against = {row: (row.heading, row.method, row.label) for row in options.rows_for(board) if row != focus}
+    title = f"{focus.name} minus each other method"
+    table = _table(board, options, title, focus, against, board.columns, tests)
     if {"best", "last"} <= set(metrics):
-        drops = [(column, _drop(column, focus, score)) for column in board.columns]
-        sections.append([Line(("Its own Best", "Last"), _cells(drops, score))])
-        records += [_record(board, c, focus, score, "last", d, focus.method, "best") for c, d in drops if d]
-    title = f"{board.title}: {focus.name} minus each other method"
-    table = Table(title, "", ("Against", ""), cells.heads(board, legend), sections, legend.notes, records)
-    return _explain(table, board, options, "over the methods in a column, for each kind of row")
-
-
-def _drop(column: Column, row: Row, score: Score) -> stats.Difference | None:
-    """Last minus Best. Best is a maximum over epochs, so a test against no difference would mean nothing."""
-    found = stats.paired(column.values(row, score, "last"), column.values(row, score, "best"))
-    return replace(found, p=None) if found else None
+        own = board.only(rows=[focus])
+        drops = stats.subtract(own.scored(score, "last"), own.scored(score, "best"), ["column", "crowd"])
+        # Best is a maximum over epochs, so a test against no difference would mean nothing.
+        found = cells.by_index(
+            stats.t_tests(stats.summarise(drops), "row").assign(p=math.nan, p_holm=math.nan)
+        )
+        shown = [_cell(found.get((focus, column)), score, column.seeds) for column in board.columns]
+        table.sections.append([Line(("Its own Best", "Last"), shown)])
+        table.records += [
+            cells.record(
+                board, column, focus, _numbers(found[focus, column], focus.method, "best", "last", score)
+            )
+            for column in board.columns
+            if (focus, column) in found
+        ]
+    return _explain(table, board, options, "the methods in a column")
 
 
 def _along_axis(board: Board, focus: Row, options: Options) -> Table:
-    score, metrics = options.score_for(board), options.metrics_for(board)
-    columns = [column for column in board.columns if focus in column.pools]
+    score, own = options.score_for(board), board.only(rows=[focus])
     # The preset's value is fixed in advance, unlike whichever value happened to score highest.
-    base = min(columns, key=lambda column: len(column.pools[focus].spec.display.changed))
-    against = f"{board.axis}={base.heading}"
-    shown, records = {}, []
-    for metric in metrics:
-        others = {column: column.values(focus, score, metric) for column in columns if column is not base}
-        found = {
-            column: replace(own, mean=-own.mean)
-            for column, own in stats.compare(base.values(focus, score, metric), others).items()
-        }
-        shown[metric.title()] = _cells([(column, found.get(column)) for column in others], score)
-        items: dict[Column, stats.Difference] = {}
-        if score is ACCURACY and metric == "last":
-            items = stats.corrected({c: over_items(c.seeds_of(focus), base.seeds_of(focus)) for c in others})
-            shown |= _item_line({column: items.get(column) for column in others}, score)
-        records += [
-            _record(board, c, focus, score, metric, found[c], focus.method, against)
-            | _item_record(items.get(c))
-            for c in found
-        ]
-    legend = captions.Legend()
-    heads = [head for head, c in zip(cells.heads(board, legend), board.columns, strict=True) if c in others]
-    title = f"{board.title}: {focus.name} at each value minus at {base.heading}"
-    table = Table(title, "", ("Against", ""), heads, [cells.lines(against, shown)], legend.notes, records)
-    return _explain(table, board, options, "over the values, for each kind of row")
-
-
-def _leads(column: Column, focus: Row, other: Row, score: Score, metric: str) -> dict[int, float]:
-    """The focus minus the other on each crowd that they share, by the crowd's seed."""
-    ours, theirs = (column.values(row, score, metric) for row in (focus, other))
-    return {
-        seed.runs[0].spec.seed: ours[seed.crowd] - theirs[seed.crowd]
-        for seed in column.seeds_of(focus)
-        if seed.crowd in ours and seed.crowd in theirs
+    base = min(own.columns, key=lambda column: len(own.specs[focus, column].display.changed))
+    others = [column for column in own.columns if column is not base]
+    values, at_base = own.only(columns=others), own.only(columns=[base])
+    pairs = {
+        m: stats.subtract(values.scored(score, m), at_base.scored(score, m).drop(columns="column"), ["crowd"])
+        for m in options.metrics_for(board)
     }
+    name, title = f"{board.axis}={base.heading}", f"{focus.name} at each value minus at {base.heading}"
+    tests = _tests(pairs, "row", score is ACCURACY)
+    table = _table(board, options, title, focus, {focus: (name, focus.method, name)}, others, tests)
+    return _explain(table, board, options, "the values")
 
 
 def _between_ends(board: Board, focus: Row, options: Options) -> Table:
-    score, metrics = options.score_for(board), options.metrics_for(board)
     # The ends are fixed in advance, unlike the two values whose leads happen to differ most.
-    first, last = board.columns[0], board.columns[-1]
-    others = [row for row in options.rows_for(board) if row != focus]
+    score, first, last = options.score_for(board), board.columns[0], board.columns[-1]
 
-    def change(row: Row, metric: str) -> stats.Difference | None:
-        return stats.paired(*(_leads(end, focus, row, score, metric) for end in (first, last)))
-
-    found = {metric: stats.corrected({row: change(row, metric) for row in others}) for metric in metrics}
-    legend, shown, records = captions.Legend(), [], []
-    for row in others:
-        shown += cells.lines(
-            legend.row(row), {m.title(): _cells([(first, found[m].get(row))], score) for m in metrics}
+    def change(metric: str) -> pd.DataFrame:
+        ends = [_leads(board.only(columns=[end]), focus, score, metric) for end in (first, last)]
+        return stats.subtract(
+            ends[0][["row", "seed", "column", "value"]], ends[1][["row", "seed", "value"]], ["row", "seed"]
         )
-        records += [
-            _record(board, first, focus, score, m, found[m][row], row.method, row.label)
-            | {"against_value": last.value}
-            for m in metrics
-            if row in found[m]
-        ]
-    heads = [Head(first.group, f"{first.heading} minus {last.heading}")]
-    title = f"{board.title}: {focus.name}'s lead at {first.heading} minus its lead at {last.heading}"
-    table = Table(title, "", ("Against", ""), heads, [shown], legend.notes, records)
-    return _explain(table, board, options, "over the methods, for each kind of row", pairs="seeds")
+
+    tests = _tests({metric: change(metric) for metric in options.metrics_for(board)}, "column", by_item=False)
+    against = {row: (row.heading, row.method, row.label) for row in options.rows_for(board) if row != focus}
+    title = f"{focus.name}'s lead at {first.heading} minus its lead at {last.heading}"
+    table = _table(board, options, title, focus, against, [first], tests)
+    table.heads = [Head(first.group, f"{first.heading} minus {last.heading}")]
+    table.records = [record | {"against_value": last.value} for record in table.records]
+    return _explain(table, board, options, "the methods")
 
 
-def _cells(
-    differences: Sequence[tuple[Column, stats.Difference | None]], score: Score, seeds: bool = True
-) -> list[Cell]:
-    found = []
-    for column, difference in differences:
-        if difference is None:
-            found.append(Cell(MISSING))
-            continue
-        text = cells.fixed(difference.mean, score.digits, "+")
-        partial = (
-            f"[{difference.n}/{len(column.seeds)}]" if seeds and difference.n < len(column.seeds) else ""
-        )
-        if difference.margin is None:
-            why = TOO_FEW if difference.n < stats.FEWEST_PAIRS else NO_SPREAD
-            found.append(Cell(text, mark=captions.sentences(partial, why)))
-        elif difference.p_holm is None:
-            found.append(Cell(text, cells.fixed(difference.margin, score.digits), partial))
-        else:
-            p = "p<0.001" if difference.p_holm < 0.001 else f"p={difference.p_holm:.3f}"
-            margin = cells.fixed(difference.margin, score.digits)
-            found.append(Cell(text, margin, captions.sentences(partial, p), difference.p_holm < stats.ALPHA))
-    return found
+def _tests(pairs: Mapping[str, pd.DataFrame], family: str, by_item: bool) -> Tests:
+    found = {metric: stats.summarise(own) for metric, own in pairs.items()}
+    if by_item and "last" in pairs:
+        leads = [_over_items(own) for _, own in pairs["last"].groupby(["row", "column"], sort=False)]
+        found[BY_ITEM] = pd.DataFrame(leads, found["last"].index, ["mean", "std", "n"], float).dropna()
+    return {name: cells.by_index(stats.t_tests(own, family)) for name, own in found.items()}
 
 
-def _item_line(items: Mapping[Column, stats.Difference | None], score: Score) -> dict[str, list[Cell]]:
-    return {BY_ITEM: _cells(list(items.items()), score, seeds=False)} if any(items.values()) else {}
+def _over_items(pairs: pd.DataFrame) -> tuple[float, float, float]:
+    """The mean, deviation and number of the test items' differences in percent, each averaged over the pairs.
+
+    NaN unless every run has predictions, and all are of one test set.
+    """
+    stored = [run.predictions for run in (*pairs["result_first"], *pairs["result"])]
+    if not all(stored) or len({own.test_set for own in stored}) != 1 or stored[0].items < 2:
+        return math.nan, math.nan, math.nan
+    right = np.array([own.right() for own in stored], dtype=float)
+    leads = 100 * (right[: len(pairs)] - right[len(pairs) :]).mean(axis=0)
+    return leads.mean(), leads.std(ddof=1), len(leads)
 
 
-def _item_record(found: stats.Difference | None) -> Record:
-    if found is None or found.margin is None:
-        return {}
-    low, high = found.mean - found.margin, found.mean + found.margin
-    return {"items": found.n, "items_low": low, "items_high": high, "items_p_holm": found.p_holm}
-
-
-def _record(
+def _table(
     board: Board,
-    column: Column,
+    options: Options,
+    title: str,
     focus: Row,
-    score: Score,
-    metric: str,
-    difference: stats.Difference,
-    against: str,
-    against_variant: str,
-) -> Record:
-    margin = difference.margin
-    numbers: Record = {
+    against: Mapping[Row, tuple[str, str, str]],
+    columns: Sequence[Column],
+    tests: Tests,
+) -> Table:
+    """`against` gives each row's heading, and its method and variant as the CSV names them."""
+    score, items, shown, records = options.score_for(board), tests.get(BY_ITEM, {}), [], []
+    for row, (heading, method, variant) in against.items():
+        own = {}
+        for metric in options.metrics_for(board):
+            own[metric.title()] = [_cell(tests[metric].get((row, c)), score, c.seeds) for c in columns]
+            records += [
+                cells.record(board, column, focus, _numbers(found, method, variant, metric, score))
+                | _item_numbers(items.get((row, column)) if metric == "last" else None)
+                for column in columns
+                if (found := tests[metric].get((row, column)))
+            ]
+        if any((row, column) in items for column in columns):
+            own[BY_ITEM] = [_cell(items.get((row, column)), score, seeds=0) for column in columns]
+        shown += cells.lines(heading, own)
+    return Table(
+        f"{board.title}: {title}", "", ("Against", ""), cells.heads(columns), [shown], records=records
+    )
+
+
+def _cell(found: Numbers | None, score: Score, seeds: int) -> Cell:
+    if not found:
+        return Cell(MISSING)
+    text, partial = cells.fixed(found["mean"], score.digits, "+"), cells.share(found["n"], seeds)
+    if math.isnan(found["margin"]):
+        return Cell(
+            text, mark=captions.sentences(partial, TOO_FEW if found["n"] < stats.FEWEST_PAIRS else NO_SPREAD)
+        )
+    mark = captions.sentences(partial, "" if math.isnan(found["p_holm"]) else cells.p_value(found["p_holm"]))
+    return Cell(text, cells.fixed(found["margin"], score.digits), mark, found["p_holm"] < stats.ALPHA)
+
+
+def _numbers(found: Numbers, against: str, variant: str, metric: str, score: Score) -> Record:
+    return {
         "against": against,
         "metric": metric,
-        "difference": difference.mean,
-        "low": None if margin is None else difference.mean - margin,
-        "high": None if margin is None else difference.mean + margin,
-        "n": difference.n,
-        "p": difference.p,
-        "p_holm": difference.p_holm,
+        "difference": found["mean"],
+        "low": found["mean"] - found["margin"],
+        "high": found["mean"] + found["margin"],
+        **{name: found[name] for name in ("n", "p", "p_holm")},
         "score": score.name,
-        "against_variant": against_variant,
+        "against_variant": variant,
     }
-    return cells.record(board, column, focus, numbers)
 
 
-def _explain(
-    table: Table, board: Board, options: Options, family: str, pairs: str = "shared crowds"
-) -> Table:
+def _item_numbers(found: Numbers | None) -> Record:
+    if not found or math.isnan(found["margin"]):
+        return {}
+    low, high = found["mean"] - found["margin"], found["mean"] + found["margin"]
+    return {"items": found["n"], "items_low": low, "items_high": high, "items_p_holm": found["p_holm"]}
+
+
+def _explain(table: Table, board: Board, options: Options, family: str) -> Table:
     score = options.score_for(board)
     table.caption = captions.sentences(
-        f"{score.title}{', where lower is better' if score.sign < 0 else ''}:",
-        f"the mean difference over {pairs} ± half its 95% t interval.",
-        f"p is from a two-sided paired t test, Holm-corrected {family}; the intervals are not corrected.",
-        captions.protocol(board, options.formal),
+        f"The mean difference in {captions.lower(score.title)} over seeds, with its 95% confidence interval.",
+        "Lower is better." * (score.sign < 0),
+        f"p is from a paired t test, with Holm's correction for {family}.",
         captions.epochs(score, options.metrics_for(board)),
     )
-    table.hints = list(board.hints)
-    table.bold_means = f"p < {stats.ALPHA}"
-    table.notes = [*_key(table.lines, board), *table.notes, *captions.caveats(board)]
-    return table
-
-
-def _key(shown: Sequence[Line], board: Board) -> list[str]:
-    found = [cell for line in shown for cell in line.cells]
-    marks = " ".join(cell.mark for cell in found)
-    by_item = any(line.labels[-1] == BY_ITEM for line in shown)
-    notes = {
-        f"{BY_ITEM}: the same difference, with its interval and test over the test items, each averaged over the "
-        "seeds. It covers chance in the choice of the test set. Trust a lead that holds on both lines.": by_item,
+    found = [cell for line in table.lines for cell in line.cells]
+    marks, by_item = (
+        " ".join(cell.mark for cell in found),
+        any(line.labels[-1] == BY_ITEM for line in table.lines),
+    )
+    key = {
+        f"{BY_ITEM}: the same difference, tested over the test items in place of the seeds. "
+        "Trust a lead that holds on both lines.": by_item,
         "[k/n]: only k of the column's n seeds have a crowd that both share.": "[" in marks,
-        f"{MISSING}: no shared crowd with this score{', or no stored predictions' * by_item}.": any(
-            cell.text == MISSING for cell in found
-        ),
+        f"{MISSING}: no shared crowd with this score{', or no stored predictions' * by_item}.": Cell(MISSING)
+        in found,
         f"{TOO_FEW}: too few seeds for an interval or a test, which need {stats.FEWEST_PAIRS}.": TOO_FEW
         in marks,
         f"{NO_SPREAD}: the differences are all the same, so a t test does not apply.": NO_SPREAD in marks,
-        "A real crowd and its test set are the same for all seeds, so the intervals "
-        f"{'over seeds ' * by_item}cover chance in training, and not in collecting the data.": board.columns[
+        "All seeds share a real crowd and its test set, so the seeds vary only the training.": board.columns[
             0
         ].spec.case
         == REAL,
     }
-    return [note for note, used in notes.items() if used]
+    table.notes = [*captions.key(key), *captions.caveats(board)]
+    table.hints, table.bold_means = list(board.hints), f"p < {stats.ALPHA}"
+    return table

@@ -1,8 +1,8 @@
 """Each method's mean rank across a board's complete columns, beside its cost."""
 
-from statistics import fmean, geometric_mean
+import math
+from statistics import geometric_mean
 
-from crowdbench.benchmark.report.compare import stats
 from crowdbench.benchmark.report.compare.boards import Board, Row
 from crowdbench.benchmark.report.compare.scores import Score
 from crowdbench.benchmark.report.tables import captions, cells
@@ -13,73 +13,49 @@ from crowdbench.core.settings.shared import REAL
 
 def rank_table(board: Board, options: Options) -> Table:
     score, metrics, rows = options.score_for(board), options.metrics_for(board), options.rows_for(board)
-    places = {metric: _places(board, score, metric) for metric in metrics}
-    means = {m: {row: fmean(own[row] for own in places[m]) for row in rows if places[m]} for m in metrics}
-    first = {metric: round(min(means[metric].values(), default=0), 2) for metric in metrics}
-
-    legend, shown, records = captions.Legend(), [], []
+    ranks = {metric: _mean_ranks(board, score, metric) for metric in metrics}
+    ratios, spec = board.costs().to_dict(), board.columns[0].spec
+    shown, records = [], list[Record]()
     for row in rows:
-        costs = [cost for column in board.columns if (cost := column.relative_cost(row)) is not None]
-        cost = geometric_mean(costs) if costs else None
-        own = [
-            Cell(f"{means[m][row]:.2f}", bold=len(rows) > 1 and round(means[m][row], 2) == first[m])
-            if places[m]
-            else Cell(MISSING)
-            for m in metrics
-        ]
-        partial = f"[{len(costs)}/{len(board.columns)}]" if len(costs) < len(board.columns) else ""
-        own.append(Cell(MISSING) if cost is None else Cell(f"{cost:.2f}×", mark=partial))
-        shown.append(Line((legend.row(row),), own))
-        for metric in metrics:
-            record: Record = {
-                "crowds": REAL if board.columns[0].spec.case == REAL else "simulated",
-                "method": row.method,
-                "metric": metric,
-                "mean_rank": means[metric].get(row),
-                "columns": len(places[metric]),
-                "cost": cost,
-                "cost_columns": len(costs),
-                "score": score.name,
-                "tag": board.columns[0].spec.tag,
-                "variant": row.label,
-            }
-            records.append(record)
+        costs = [ratios[row, column] for column in board.columns if (row, column) in ratios]
+        cost, own = geometric_mean(costs) if costs else None, []
+        for metric, (means, columns) in ranks.items():
+            mean = means.get(row, math.nan)
+            top = len(rows) > 1 and round(mean, 2) == round(min(means.values(), default=0), 2)
+            own.append(Cell(cells.fixed(mean, 2, absent=MISSING), bold=top))
+            records.append(
+                {"crowds": REAL if spec.case == REAL else "simulated", "method": row.method, "metric": metric}
+                | {"mean_rank": mean, "columns": columns, "cost": cost, "cost_columns": len(costs)}
+                | {"score": score.name, "tag": spec.tag, "variant": row.label, "own_learner": row.own_learner}
+            )
+        own.append(
+            Cell(f"{cost:.2f}×", mark=cells.share(len(costs), len(board.columns))) if cost else Cell(MISSING)
+        )
+        shown.append(Line((row.heading,), own))
 
-    heads = [Head("Mean rank", m.title(), f"{len(places[m])} of {len(board.columns)}") for m in metrics]
+    heads = [Head("Mean rank", m.title(), f"{ranks[m][1]} of {len(board.columns)}") for m in metrics]
     caption = captions.sentences(
-        f"{score.title}: 1 is the top, and ties share their places.",
-        "Ranks are averaged over the columns in which every method has every seed, counted in the heading.",
-        f"Cost is training time relative to {board.baseline_title}'s on the same crowd, hardware and threads,",
-        "as a geometric mean over columns.",
-        captions.protocol(board, options.formal),
+        f"The mean rank by {captions.lower(score.title)}, over the columns in which every method has every seed.",
         captions.epochs(score, metrics),
+        f"Cost is training time relative to {board.baseline_title}'s.",
     )
     found = [cell for line in shown for cell in line.cells]
     key = {
-        "[k/n]: only k of the n columns have comparable times.": any(cell.mark for cell in found),
-        f"{MISSING}: no complete column, or no comparable time.": any(c.text == MISSING for c in found),
+        "[k/n]: only k of the n columns were timed on the same machine.": any(cell.mark for cell in found),
+        f"{MISSING}: no complete column, or no comparable time.": Cell(MISSING) in found,
     }
-    notes = [*(note for note, used in key.items() if used), *legend.notes, *captions.caveats(board)]
-    title = f"{board.title}: mean rank and cost"
-    return Table(
-        title,
-        caption,
-        ("Method",),
-        [*heads, Head("", "Cost")],
-        [shown],
-        notes,
-        records,
-        "the top rank",
-        list(board.hints),
+    table = Table(
+        f"{board.title}: mean rank and cost", caption, ("Method",), [*heads, Head("", "Cost")], [shown]
     )
+    table.notes, table.hints = [*captions.key(key), *captions.caveats(board)], list(board.hints)
+    table.records, table.bold_means = records, "the top rank"
+    return table
 
 
-def _places(board: Board, score: Score, metric: str) -> list[dict[Row, float]]:
-    places = []
-    for column in board.columns:
-        found = cells.summaries(column, board.ranked, score, metric)
-        if all(row in found and found[row].n == len(column.seeds) for row in board.ranked):
-            places.append(
-                stats.ranks({row: score.sign * round(found[row].mean, score.digits) for row in found})
-            )
-    return places
+def _mean_ranks(board: Board, score: Score, metric: str) -> tuple[dict[Row, float], int]:
+    """Ties share their ranks. Also gives the number of columns that count."""
+    whole = board.summary(score.of(board.runs, metric), score).query("n == seeds")["merit"].dropna()
+    columns = whole.groupby(level="column", sort=False)
+    ranks = columns.rank(ascending=False)[columns.transform("size") == len(board.ranked)]
+    means = ranks.groupby(level="row", sort=False).mean()
+    return dict(zip(means.index, means, strict=True)), len(ranks) // len(board.ranked)

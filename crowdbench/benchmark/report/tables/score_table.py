@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from statistics import fmean
+from typing import Any
+
+import pandas as pd
 
 from crowdbench.benchmark.report.compare import published, stats
-from crowdbench.benchmark.report.compare.boards import Board, Column, Row, group_by
-from crowdbench.benchmark.report.compare.gaps import split_gaps
+from crowdbench.benchmark.report.compare.boards import Board, Column, Row, split_gaps
+from crowdbench.benchmark.report.compare.naming import group_by
 from crowdbench.benchmark.report.compare.scores import ACCURACY, Score
 from crowdbench.benchmark.report.tables import captions, cells
-from crowdbench.benchmark.report.tables.cells import Options
+from crowdbench.benchmark.report.tables.cells import Numbers, Options
 from crowdbench.benchmark.report.tables.layout import UNLIKE, Cell, Head, Line, Record, Table
 from crowdbench.core.settings.shared import REAL
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
@@ -31,144 +33,157 @@ def score_tables(boards: Sequence[Board], options: Options) -> tuple[list[Table]
 def score_table(board: Board, options: Options) -> Table:
     score, metrics = options.score_for(board), options.metrics_for(board)
     rows = options.rows_for(board) if board.score is ACCURACY else _by_rank(board)
+    ceilings = [row for row in board.rows if row.ceiling]
     if not score.sign:
-        rows = [row for row in rows if logs(board, row, score)]
+        rows, ceilings = (
+            [row for row in own if row in logging_rows(board, score)] for own in (rows, ceilings)
+        )
     has_rivals = score.sign and any(row.method != options.focus for row in rows)
     focus = [row for row in rows if row.method == options.focus and has_rivals]
+    compared = options.published and score is ACCURACY and not board.axis
     beside = [
-        column
-        for column in board.columns
-        if options.published and score is ACCURACY and not board.axis
-        if published.published_scores(column.spec, "best")
+        column for column in board.columns if compared and published.published_scores(column.spec, "best")
     ]
 
-    uneven = _rivals_differ(board, focus, score, metrics)
-    legend = captions.Legend()
+    found = {metric: _numbers(board, score, metric, options.mark_ties) for metric in metrics}
+    present = [
+        {row for row in own if own[row]["n"] and not row.ceiling}
+        for m in metrics
+        for own in found[m].values()
+    ]
+    # Whether the focus's margins are over different methods in different cells.
+    uneven = len({frozenset(own - {*focus}) for own in present if own & {*focus}} - {frozenset()}) > 1
     heads: list[Head] = []
     stacks: list[dict[str, Stack]] = []
-    for column, head in zip(board.columns, cells.heads(board, legend), strict=True):
+    for column, head in zip(board.columns, cells.heads(board.columns), strict=True):
         heads.append(head)
-        stacks.append({metric: _ours(board, column, metric, focus, options, uneven) for metric in metrics})
+        stacks.append({m: _ours(board, found[m][column], score, m, focus, uneven) for m in metrics})
         if column in beside:
-            detail = f"paper {UNLIKE}" if _departures(column) else "paper"
-            heads.append(replace(head, detail=detail, attached=True))
+            heads.append(
+                replace(
+                    head, detail=f"paper {UNLIKE}" if _departures(board, column) else "paper", attached=True
+                )
+            )
             stacks.append({metric: _theirs(board, column, metric, focus) for metric in metrics})
 
     def section(members: Sequence[Row], part: int) -> list[Line]:
-        found = []
+        shown = []
         for row in members:
-            name = legend.row(row)
-            if part:
-                name = "M.I." if len(focus) == 1 else f"M.I. of {name}"
-            own = {metric.title(): [stack[metric][part][row] for stack in stacks] for metric in metrics}
-            found += cells.lines(name, own)
-        return found
+            name = ("M.I." if len(focus) == 1 else f"M.I. of {row.name}") if part else row.heading
+            shown += cells.lines(
+                name, {m.title(): [stack[m][part][row] for stack in stacks] for m in metrics}
+            )
+        return shown
 
-    ceilings = [row for row in board.rows if row.ceiling and (score.sign or logs(board, row, score))]
     sections = [own for own in (section(rows, 0), section(focus, 1), section(ceilings, 0)) if own]
     table = Table(f"{board.title}: {captions.lower(score.title)}", "", ("Method", ""), heads, sections)
     table.caption = captions.sentences(
-        "Lower is better." if score.sign < 0 else "",
-        captions.protocol(board, options.formal),
+        "Lower is better." * (score.sign < 0),
         captions.spread(board.columns),
         captions.epochs(score, metrics),
-        f"M.I. is {focus[0].title}'s margin over the best other method: ↑ better, ↓ worse." if focus else "",
-        "" if board.score is ACCURACY or not score.sign else "Methods are ranked (#) by Last.",
+        f"M.I. is {focus[0].title}'s margin over the best other method." if focus else "",
     )
+    marks = "".join(cell.mark for line in table.lines for cell in line.cells)
+    key = {
+        "#: the rank by Last.": "#" in marks,
+        f"{INCOMPLETE}: one of the two means lacks some seeds.": INCOMPLETE in marks,
+        f"{TIED}: not significantly different from the top score (paired t test with Holm's correction, "
+        f"p ≥ {stats.ALPHA}).": options.mark_ties,
+        f"{UNTESTED}: too few shared seeds for a test, or differences that do not vary.": UNTESTED in marks,
+        "(of n): the columns have different methods, and this margin is over the best of n others.": uneven,
+    }
     table.notes = [
         *cells.gap_notes(table.lines),
-        *_mark_notes(table, options),
-        *["(of n): the columns have different methods, and this margin is over the best of n others."]
-        * uneven,
+        *captions.key(key),
         *_published_notes(board, beside),
-        *legend.notes,
         *captions.caveats(board),
     ]
     table.hints = list(board.hints)
-    table.records = _records(board, [*rows, *ceilings], beside, options)
+    table.records = [
+        _record(board, column, row, metric, own, column in beside, options)
+        for column in board.columns
+        for row in (*rows, *ceilings)
+        for metric in metrics
+        if (own := found[metric][column].get(row)) and (own["n"] or not own["finished"])
+    ]
     return table
 
 
-def logs(board: Board, row: Row, score: Score) -> bool:
-    return any(seed.curve(score.curve) for column in board.columns for seed in column.seeds_of(row))
-
-
-def _printed(found: Mapping[Row, stats.Summary], score: Score) -> dict[Row, float]:
-    """Means as they are printed, with higher better, so that ties and margins agree with the page."""
-    return {row: score.sign * round(summary.mean, score.digits) for row, summary in found.items()}
+def logging_rows(board: Board, score: Score) -> set[Row]:
+    return {
+        row
+        for row, curves in zip(board.runs["row"], board.runs["curves"], strict=True)
+        if score.curve in curves
+    }
 
 
 def _by_rank(board: Board) -> list[Row]:
-    places = [
-        stats.ranks(_printed(cells.summaries(column, board.ranked, board.score, "last"), board.score))
-        for column in board.columns
-    ]
-    return sorted(board.ranked, key=lambda row: fmean(own.get(row, len(board.rows) + 1) for own in places))
+    merit = board.summary(board.score.of(board.runs), board.score)["merit"]
+    ranks = merit.groupby(level="column", sort=False).rank(ascending=False).dropna().to_dict()
+    return sorted(
+        board.ranked, key=lambda row: sum(ranks.get((row, c), len(board.rows) + 1) for c in board.columns)
+    )
 
 
-def _rivals_differ(board: Board, focus: Sequence[Row], score: Score, metrics: Sequence[str]) -> bool:
-    """Whether the focus's margins are over different methods in different cells."""
-    present = [cells.summaries(column, board.ranked, score, m) for column in board.columns for m in metrics]
-    rivals = {frozenset(found.keys() - focus) for found in present if found.keys() & focus}
-    return len(rivals - {frozenset()}) > 1
+def _numbers(board: Board, score: Score, metric: str, mark_ties: bool) -> dict[Column, dict[Row, Numbers]]:
+    summary = board.summary(score.of(board.runs, metric), score)
+    summary["against_top"] = _against_top(board, summary, score, metric) if mark_ties else None
+    found: dict[Column, dict[Row, Numbers]] = {column: {} for column in board.columns}
+    for (row, column), numbers in cells.by_index(summary).items():
+        found[column][row] = numbers
+    return found
+
+
+def _against_top(board: Board, summary: pd.DataFrame, score: Score, metric: str) -> list[str | None]:
+    """How each cell stands against its column's top score."""
+    ranked = summary.dropna(subset="rank")
+    tops = set((score.sign * ranked["mean"]).groupby(level="column", sort=False).idxmax())
+    runs = board.scored(score, metric).query("not ceiling")
+    top = pd.Series(
+        [cell in tops for cell in zip(runs["row"], runs["column"], strict=True)], runs.index, bool
+    )
+    pairs = stats.subtract(runs[top], runs[~top], ["column", "crowd"])
+    tests = cells.by_index(stats.t_tests(stats.summarise(pairs), "column").dropna(subset="p"))
+
+    def standing(cell: Any, rank: float) -> str | None:
+        if not rank > 1:
+            return "top" if rank == 1 else None
+        if cell not in tests:
+            return "untested"
+        # With missing seeds, a lower mean can belong to the winner on the crowds that both have.
+        return (
+            "worse"
+            if tests[cell]["p_holm"] < stats.ALPHA and score.sign * tests[cell]["mean"] > 0
+            else "tied"
+        )
+
+    return [standing(cell, rank) for cell, rank in summary["rank"].items()]
 
 
 def _ours(
-    board: Board, column: Column, metric: str, focus: Sequence[Row], options: Options, uneven: bool
+    board: Board, found: Mapping[Row, Numbers], score: Score, metric: str, focus: Sequence[Row], uneven: bool
 ) -> Stack:
-    score = options.score_for(board)
-    found = cells.summaries(column, board.rows, score, metric)
-    shown = {
-        row: cells.summary_cell(column, column.pools.get(row), found.get(row), score.digits)
-        for row in board.rows
-    }
-    means = _printed({row: summary for row, summary in found.items() if not row.ceiling}, score)
-    if len(means) > 1 and score.sign:
-        standings = _standings(column, found, score, metric) if options.mark_ties else {}
-        for row, mean in means.items():
-            ranked = board.score is not ACCURACY and metric == "last"
-            place = f"#{1 + sum(other > mean for other in means.values())}" if ranked else ""
-            mark = captions.sentences(shown[row].mark, place, MARKS.get(standings.get(row, ""), ""))
-            shown[row] = replace(shown[row], bold=mean == max(means.values()), mark=mark)
+    shown = {row: cells.summary_cell(found.get(row), score.digits) for row in board.rows}
+    ranked = {row: found[row] for row in board.rows if row in found and found[row]["rank"] >= 1}
+    for row, own in ranked.items():
+        rank = f"#{own['rank']:.0f}" * (board.score is not ACCURACY and metric == "last")
+        shown[row] = replace(
+            shown[row], mark=captions.sentences(shown[row].mark, rank, MARKS.get(own["against_top"], ""))
+        )
 
-    margins = {}
+    margins = dict.fromkeys(focus, Cell())
     for row in focus:
-        rivals = {other: mean for other, mean in means.items() if other.method != row.method}
-        if row not in means or not rivals:
-            margins[row] = Cell()
-            continue
-        best = max(rivals, key=rivals.__getitem__)
-        whole = found[row].n == found[best].n == len(column.seeds)
-        mark = captions.sentences("" if whole else INCOMPLETE, f"(of {len(rivals)})" * uneven)
-        margins[row] = _margin(means[row] - rivals[best], score.digits, mark)
+        if row in ranked and (rivals := [own for other, own in ranked.items() if other.method != row.method]):
+            own, best = ranked[row], max(rivals, key=lambda rival: rival["merit"])
+            whole = own["n"] == best["n"] == own["seeds"]
+            mark = captions.sentences("" if whole else INCOMPLETE, f"(of {len(rivals)})" * uneven)
+            margins[row] = _margin(own["merit"] - best["merit"], score.digits, mark)
     return shown, margins
 
 
 def _margin(lead: float, digits: int, mark: str = "") -> Cell:
     arrow = "↑" if lead > 0 else "↓" if lead < 0 else ""
     return Cell(arrow + cells.fixed(abs(lead), digits), mark=mark)
-
-
-def _standings(
-    column: Column, found: Mapping[Row, stats.Summary], score: Score, metric: str
-) -> dict[Row, str]:
-    """How each ranked row stands against the column's top score."""
-    means = _printed({row: summary for row, summary in found.items() if not row.ceiling}, score)
-    if len(means) < 2:
-        return {}
-    top = max(means, key=lambda row: score.sign * found[row].mean)
-    values = {row: column.values(row, score, metric) for row in means}
-    differences = stats.compare(values.pop(top), values)
-
-    def standing(row: Row) -> str:
-        if means[row] == means[top]:
-            return "top"
-        if row not in differences or (p := differences[row].p_holm) is None:
-            return "untested"
-        # With missing seeds, a lower mean can belong to the winner on the crowds that both have.
-        return "worse" if p < stats.ALPHA and score.sign * differences[row].mean > 0 else "tied"
-
-    return {row: standing(row) for row in means}
 
 
 def _theirs(board: Board, column: Column, metric: str, focus: Sequence[Row]) -> Stack:
@@ -183,21 +198,12 @@ def _theirs(board: Board, column: Column, metric: str, focus: Sequence[Row]) -> 
     return shown, margins
 
 
-def _mark_notes(table: Table, options: Options) -> list[str]:
-    marks = "".join(cell.mark for line in table.lines for cell in line.cells)
-    notes = {
-        f"{INCOMPLETE}: one of the two means lacks some seeds.": INCOMPLETE in marks,
-        f"{TIED}: not distinguishable from the top score (paired t test over shared crowds, Holm-corrected "
-        f"within the column, p ≥ {stats.ALPHA}).": options.mark_ties,
-        f"{UNTESTED}: too few seeds to tell. A test needs {stats.FEWEST_PAIRS} shared crowds, "
-        "and differences that vary.": UNTESTED in marks,
-    }
-    return [note for note, used in notes.items() if used]
-
-
-def _departures(column: Column) -> list[str]:
+def _departures(board: Board, column: Column) -> list[str]:
     """The ways in which the column's protocol departs from the paper's."""
-    specs = [pool.spec for row, pool in column.pools.items() if row.method in PAPER_METHODS] or [column.spec]
+    specs = [
+        spec for (row, own), spec in board.specs.items() if own is column and row.method in PAPER_METHODS
+    ]
+    specs = specs or [column.spec]
     presets = sorted({spec.display.preset for spec in specs} - {"paper"})
     reasons = {
         "the noise rates are ours, since the paper's are not available": column.spec.case != REAL,
@@ -211,7 +217,7 @@ def _departures(column: Column) -> list[str]:
 def _published_notes(board: Board, beside: Sequence[Column]) -> list[str]:
     if not beside:
         return []
-    unlike = group_by(beside, lambda column: "; ".join(_departures(column)))
+    unlike = group_by(beside, lambda column: "; ".join(_departures(board, column)))
     return [
         f"paper: as published ({published.SOURCE}); its top score and M.I. are among its seven methods.",
         *(
@@ -222,25 +228,15 @@ def _published_notes(board: Board, beside: Sequence[Column]) -> list[str]:
     ]
 
 
-def _records(board: Board, rows: Sequence[Row], beside: Sequence[Column], options: Options) -> list[Record]:
-    score, records = options.score_for(board), []
-    for column in board.columns:
-        found = {m: cells.summaries(column, rows, score, m) for m in options.metrics_for(board)}
-        standings = {m: _standings(column, found[m], score, m) for m in found if options.mark_ties}
-        for row in (row for row in rows if row in column.pools):
-            pool = column.pools[row]
-            for metric in found:
-                summary = found[metric].get(row)
-                if summary is None and pool.seeds:
-                    continue
-                numbers: Record = {"metric": metric, **cells.summary_numbers(column, pool, summary)}
-                record = cells.record(board, column, row, {**numbers, "score": score.name})
-                if options.mark_ties:
-                    record["against_top"] = standings[metric].get(row)
-                if options.published:
-                    theirs = published.published_scores(column.spec, metric) if column in beside else {}
-                    record["published_mean"], record["published_std"] = theirs.get(row.method, (None, None))
-                    reasons = _departures(column) if row.method in theirs else []
-                    record["not_like_for_like"] = "; ".join(reasons)
-                records.append(record)
-    return records
+def _record(
+    board: Board, column: Column, row: Row, metric: str, found: Numbers, beside: bool, options: Options
+) -> Record:
+    numbers = {"metric": metric, **cells.summary_numbers(found), "score": options.score_for(board).name}
+    record = cells.record(board, column, row, numbers)
+    if options.mark_ties:
+        record["against_top"] = found["against_top"]
+    if options.published:
+        theirs = published.published_scores(column.spec, metric) if beside else {}
+        record["published_mean"], record["published_std"] = theirs.get(row.method, (None, None))
+        record["not_like_for_like"] = "; ".join(_departures(board, column) if row.method in theirs else [])
+    return record
