@@ -27,14 +27,14 @@ from crowdbench.core.util.files import data_folder, write_atomically
 from crowdbench.engine.plugins.lineup import BASELINE
 from crowdbench.engine.plugins.registry import load_dataset_source
 from crowdbench.engine.training.loop import Diverged
-from crowdbench.userdata.fit.auto import FOLDS, fit_auto, short_list
+from crowdbench.userdata.fit.auto import fit_auto
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.fitting import PreparedFit, set_up
-from crowdbench.userdata.fit.folds import predict_folds
-from crowdbench.userdata.fit.recipe import Recipe
+from crowdbench.userdata.fit.folds import FOLDS, predict_folds
+from crowdbench.userdata.fit.recipe import Recipe, choose_recipes
 from crowdbench.userdata.fit.verdict import Judge
 
-SUITE = load_suite("real-1")
+SUITE = load_suite()
 
 
 @cache
@@ -61,7 +61,7 @@ def as_users_data(name: str) -> Examples:
     )
 
 
-def kept_predictions(recipe: Recipe, bench: PreparedFit, run: Result, out: Path) -> Floats | None:
+def kept_predictions(recipe: Recipe, fit: PreparedFit, run: Result, out: Path) -> Floats | None:
     """None for a method that diverges. The run's identity covers the data, seed, settings and method's version."""
     ours, spec = recipe.settings, run.spec
     same = (ours.training, ours.data, ours.crowd, ours.config) == (
@@ -75,7 +75,7 @@ def kept_predictions(recipe: Recipe, bench: PreparedFit, run: Result, out: Path)
     path = out / f"{spec.dataset}-{spec.method}-{run.id}-{FOLDS}-folds.npy"
     if not path.exists():
         try:
-            predicted = predict_folds(recipe, bench, FOLDS)
+            predicted = predict_folds(recipe, fit, FOLDS)
         except Diverged:
             predicted = np.zeros(0)
         with write_atomically(path) as file:
@@ -84,21 +84,22 @@ def kept_predictions(recipe: Recipe, bench: PreparedFit, run: Result, out: Path)
     return kept if kept.size else None
 
 
-def choose(task: SuiteTask, bench: PreparedFit, out: Path, retrain: bool) -> str:
-    thinned = {"crowd.labels_per_item": SUITE.sparse_labels} if task.sparse else {}
-    recipes = short_list(bench.examples, None, None, thinned, "cpu")
-    runs = {recipe.method.name: reference_runs()[task, bench.seed, recipe.method.name] for recipe in recipes}
+def choose(task: SuiteTask, fit: PreparedFit, out: Path, retrain: bool) -> str:
+    thinned = {"crowd.labels_per_item": SUITE.labels_per_item(task)} if task.sparse else {}
+    recipes = choose_recipes(fit.examples, "auto", settings=thinned)
+    fit = replace(fit, crowd=recipes[0].settings.crowd)
+    runs = {recipe.method.name: reference_runs()[task, fit.seed, recipe.method.name] for recipe in recipes}
     predicted = {
         name: found
         for recipe, (name, run) in zip(recipes, runs.items(), strict=True)
-        if (found := kept_predictions(recipe, bench, run, out)) is not None
+        if (found := kept_predictions(recipe, fit, run, out)) is not None
     }
-    chosen = Judge(predicted, bench.crowd(recipes[0]), None).verdict().method
-    print(f"{task.name}, seed {bench.seed}: {chosen}", flush=True)
+    chosen = Judge(predicted, fit.votes, None).verdict().method
+    print(f"{task.name}, seed {fit.seed}: {chosen}", flush=True)
     if retrain:
-        model, stored = fit_auto(recipes, bench, FOLDS, None).model, runs[chosen].predictions
-        assert stored is not None and bench.data.test_inputs is not None
-        same = model.predict_prepared(bench.data.test_inputs, "cpu").argmax(axis=1) == stored.classes()
+        model, stored = fit_auto(recipes, fit, FOLDS, None).model, runs[chosen].predictions
+        assert stored is not None and fit.data.test_inputs is not None
+        same = model.predict_prepared(fit.data.test_inputs, "cpu").argmax(axis=1) == stored.classes()
         print(f"  retrained: {model.description.method} repeats {same.sum()} of {len(same)} test predictions")
     return chosen
 
@@ -133,10 +134,10 @@ def main() -> None:
     choices = {}
     for name in options.datasets.split(","):
         examples = as_users_data(name)
-        bench = set_up(examples, short_list(examples, None, None, {}, "cpu"), 0, "cpu")
+        fit = set_up(examples, choose_recipes(examples, "auto"), 0, "cpu")
         for seed in range(options.seeds):
             for task in (SuiteTask(name, sparse=False), SuiteTask(name, sparse=True)):
-                choices[task, seed] = choose(task, replace(bench, seed=seed), options.out, options.retrain)
+                choices[task, seed] = choose(task, replace(fit, seed=seed), options.out, options.retrain)
     report(choices)
 
 

@@ -81,42 +81,60 @@ def input_paths(inputs: list[Path] | None, row_ids: list[str] | None) -> list[Pa
 
 
 @dataclass(frozen=True)
-class FileOptions:
-    annotations: Annotated[
-        list[Path] | None, _flag("--annotations", "PATH", "A file or folder of crowd labels. Repeatable.")
-    ] = None
+class InputOptions:
+    """Where the items' inputs are, and how to read them. The fields are keywords of `FileDataset`."""
+
     inputs: Inputs = None
-    truth: Annotated[list[Path] | None, _flag("--truth", "FILE", "Ids and true labels. Repeatable.")] = None
     row_ids: RowIds = None
     id_column: IdColumn = None
     text_columns: TextColumns = None
     category_columns: CategoryColumns = None
     ignore_features: IgnoreFeatures = None
     keep_features: KeepFeatures = None
-    allow_unmatched: Annotated[
-        bool | None,
-        _flag("--allow-unmatched", None, "Go on without the labelled items whose ids the inputs lack."),
+
+    def given(self) -> dict[str, Any]:
+        values = vars(self) | {"row_ids": parse_row_ids(self.row_ids)}
+        return {name: value for name, value in values.items() if value}
+
+    def paths(self) -> list[Path]:
+        return input_paths(self.inputs, self.row_ids)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    annotations: Annotated[
+        list[Path] | None, _flag("--annotations", "PATH", "A file or folder of crowd labels. Repeatable.")
     ] = None
+    items: InputOptions = field(default_factory=InputOptions)
+    truth: Annotated[list[Path] | None, _flag("--truth", "FILE", "Ids and true labels. Repeatable.")] = None
+    audit: Annotated[
+        list[Path] | None,
+        _flag("--audit", "FILE", "True labels of a random sample, as in audit.csv. Repeatable."),
+    ] = None
+    allow_unmatched: Annotated[
+        bool, _flag("--allow-unmatched", None, "Go on without the labelled items whose ids the inputs lack.")
+    ] = False
     reading: ReaderOptions = field(default_factory=ReaderOptions)
 
     def source(self) -> "FileDataset | None":
         return self._source
 
-    def paths(self) -> list[Path | None]:
+    def paths(self) -> list[Path]:
         """Every file that is read."""
-        return [*(self.annotations or ()), *(self.truth or ()), *input_paths(self.inputs, self.row_ids)]
+        return [*(self.annotations or ()), *(self.truth or ()), *(self.audit or ()), *self.items.paths()]
 
     @cached_property
     def _source(self) -> "FileDataset | None":
-        values: dict[str, Any] = vars(self) | {"reading": None} | self.reading.given()
-        given = {name: value for name, value in values.items() if value not in (None, [])}
-        if not given:
+        own = {
+            name: getattr(self, name) for name in ("truth", "audit", "allow_unmatched") if getattr(self, name)
+        }
+        given = own | self.items.given() | self.reading.given()
+        if not self.annotations:
+            if given:
+                raise InputError("Your own data needs --annotations too.")
             return None
-        if "annotations" not in given:
-            raise InputError("Your own data needs --annotations too.")
 
         from crowdbench.userdata.item_files.dataset import FileDataset
 
-        given["row_ids"] = parse_row_ids(self.row_ids)
-        given["annotations"] = label_source(given["annotations"], [*(self.inputs or ()), *(self.truth or ())])
-        return FileDataset(**given)
+        others = [*(self.items.inputs or ()), *(self.truth or ()), *(self.audit or ())]
+        return FileDataset(label_source(self.annotations, others), **given)

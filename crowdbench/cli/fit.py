@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from crowdbench.cli.file_options import FileOptions
-from crowdbench.cli.options import Device, Force, parse_assignments, with_option_groups
+from crowdbench.cli.grid_options import SettingsOptions
+from crowdbench.cli.options import Device, Force, with_option_groups
 from crowdbench.core.util.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,8 @@ def command(
     ] = None,
     *,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="auto, a name or path.py:Class; major-vote by default.")
+        str | None,
+        typer.Option(metavar="NAME", help="auto, a name or path.py:Class, in place of the default."),
     ] = None,
     time_limit: Annotated[
         float | None,
@@ -26,40 +28,34 @@ def command(
     ] = None,
     folds: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Cross-validate, to score and calibrate the model. auto takes 3."),
+        typer.Option(metavar="N", help="Folds that score and calibrate the model; 3 by default, 0 for none."),
     ] = None,
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Answer for the best mean recall, not for the best accuracy.")
+    ] = False,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model to write.")] = Path(
         "model.safetensors"
     ),
     corrected: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write corrected training labels, as CSV.")
     ] = None,
-    preset: Annotated[
-        str | None,
-        typer.Option(help="cpu, paper or a suite's name; paper by default on a CUDA GPU, real-1 for auto."),
-    ] = None,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="Short for --set train.epochs=N.")] = None,
-    backbone: Annotated[
-        str | None, typer.Option(help="mlp, cnn, lenet, resnet18, resnet34 or a timm name.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as ccc.groups=10. Repeatable."),
-    ] = None,
+    settings: SettingsOptions,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the weights and the batches.")] = 0,
     force: Force = False,
     device: Device = None,
     files: FileOptions,
 ) -> None:
-    """Train a method, or the one that auto chooses, on all of your labelled items, and save the model."""
+    """Train a classifier on all of your labelled items, score it on held-out labels, and save it."""
     from crowdbench.core.util.outputs import Output
+    from crowdbench.engine.config.grid import Grid
 
-    reads = [grid, *files.paths(), method and method.rpartition(":")[0]]
+    named = Grid.from_toml(grid).files() if grid else []
+    reads = [grid, *named, *files.paths(), method and method.rpartition(":")[0]]
     Output("--out", out, "a model", reads, force).check()
     labels_out = corrected and Output("--corrected", corrected, "corrected labels", [out, *reads], force)
     if labels_out:
         labels_out.check()
-    chosen = parse_assignments("--set", settings)
+    chosen = settings.given()
     if (source := files.source()) is None:
         raise InputError("fit needs your data: --annotations FILE and --inputs PATH.")
 
@@ -72,12 +68,11 @@ def command(
     model = CrowdClassifier(
         method,
         folds=folds,
+        balanced=balanced,
         time_limit=time_limit,
-        epochs=epochs,
-        backbone=backbone,
         settings=chosen,
         grid=grid,
-        preset=preset,
+        preset=settings.preset,
         device=device,
         random_state=seed,
     )
@@ -90,10 +85,6 @@ def command(
     model.save(out, force=force)
     # An output may be going to standard output itself.
     print_fit(model, stderr=any(path and is_stream(path) for path in (out, corrected)))
-    if method is None and grid is None:
-        log.info("--method auto usually trains a better model: it chooses among the leaderboard's best.")
-    if folds is None and model.candidates_ is None:
-        log.info("--folds 5 would score the model and calibrate its confidence.")
     log.info(f"Wrote {out}. Next: crowdbench predict {out} --inputs PATH")
     if corrected:
         write_csv(model.corrected_labels_, labels_out)

@@ -27,6 +27,12 @@ def command(
         bool, typer.Option("--allow-blank", help="Predict although a feature is absent or wholly blank.")
     ] = False,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
+    balanced: Annotated[
+        bool | None,
+        typer.Option(
+            "--balanced/--no-balanced", help="Answer for the best mean recall; by default as in fit."
+        ),
+    ] = None,
     out: Out = None,
     force: Force = False,
     method: Annotated[
@@ -51,6 +57,8 @@ def command(
     from crowdbench.userdata.fit.estimator import CrowdClassifier
 
     loaded = CrowdClassifier.load(model, method=method, device=device)
+    if balanced is not None:
+        loaded.balanced = balanced
     try:
         table = loaded.predict_table(
             inputs,

@@ -44,6 +44,8 @@ def _flatten(model: TrainedModel) -> tuple[dict[str, Tensor], dict[str, str]]:
         "mean": torch.tensor(model.scaling.mean),
         "std": torch.tensor(model.scaling.std),
     }
+    if model.correction is not None:
+        tensors["correction"] = torch.tensor(model.correction).contiguous()
     description = model.description.model_dump_json()
     checksum = _checksum(description, tensors)
     return tensors, {_FORMAT_KEY: str(FORMAT), "description": description, "sha256": checksum}
@@ -57,6 +59,7 @@ def _assemble(about: Description, tensors: Mapping[str, Tensor], reference: str 
         Annotations(items, annotators, labels, about.items, about.annotators, len(about.classes)),
         Scaling(tensors["mean"].numpy(), tensors["std"].numpy()),
         reference,
+        tensors["correction"].numpy() if "correction" in tensors else None,
     )
 
 

@@ -17,6 +17,7 @@ from crowdbench.engine.features.columns import Columns, fill_gaps
 from crowdbench.engine.features.kinds import InputKind, kind_of
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
+from crowdbench.engine.saved_model.calibration import Calibration
 from crowdbench.engine.training.backbones import backbone_name
 from crowdbench.engine.training.batches import Inputs, TrainingData
 from crowdbench.engine.training.loop import Training
@@ -57,6 +58,10 @@ class Description(Settings):
     """Of one item as the backbone takes it."""
     temperature: PositiveFloat = 1.0
     """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
+    class_prior: tuple[PositiveFloat, ...] = ()
+    """The mean of its probabilities on the training items, where a fit measured it."""
+    balanced: bool = False
+    """Whether it answers for the best mean recall, and not for the best accuracy, unless told otherwise."""
 
     @property
     def kind(self) -> InputKind:
@@ -72,6 +77,8 @@ class TrainedModel:
     scaling: Scaling
     reference: str | type
     """What `load_method` takes. It is never read from a model file unless it is a registered name."""
+    correction: Floats | None = None
+    """As in `Calibration`."""
     _built: dict[str, Training] = field(default_factory=dict, init=False, repr=False)
 
     def build(self, device: str, method: Method | None = None) -> Training:
@@ -115,20 +122,24 @@ class TrainedModel:
                 about.kind.represent(raw, about.data, device, revision=about.encoder_revision),
                 flat=len(about.input_shape) == 1,
             )
-        probabilities = self.predict_prepared(np.require(prepared, requirements=["C", "W"]), device)
-        return tempered(probabilities, about.temperature)
+        return self.predict_calibrated(np.require(prepared, requirements=["C", "W"]), device)
+
+    def predict_calibrated(self, prepared: NDArray[Any], device: str) -> Floats:
+        calibration = Calibration(self.description.temperature, self.correction)
+        return calibration.apply(self.predict_prepared(prepared, device), prepared)
+
+    def update(self, **facts: Any) -> None:
+        self.description = self.description.model_copy(update=facts)
+
+    @property
+    def class_prior(self) -> Floats:
+        """Where no fit measured it, the votes' proportions stand in."""
+        counts = np.array(self.description.class_prior or self.annotations.vote_shares().sum(axis=0) + 1)
+        prior: Floats = counts / counts.sum()
+        return prior
 
     def _inputs(self, array: NDArray[Any], device: str) -> Inputs:
         return Inputs(array, torch.device(device), self.scaling.mean, self.scaling.std)
-
-
-def tempered(probabilities: Floats, temperature: float) -> Floats:
-    """(items, classes) in the same order, but flatter for a temperature above 1, and sharper below."""
-    if temperature == 1:
-        return probabilities
-    powers: Floats = (probabilities / probabilities.max(axis=1, keepdims=True)) ** (1 / temperature)
-    powers /= powers.sum(axis=1, keepdims=True)
-    return powers
 
 
 def find_method(about: Description, given: str | type | None, origin: object) -> Method:

@@ -109,6 +109,12 @@ def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
     return pd.DataFrame({"row": rows, "annotator": annotators, "label": matrix[rows, annotators]})
 
 
+def _filled(votes: pd.DataFrame, missing: Any) -> pd.DataFrame:
+    # In a NumPy array of words, NaN and -1 have become words too.
+    absent = ["", "nan", *([] if missing is None else [missing, str(missing)])]
+    return votes[votes["label"].notna() & ~votes["label"].astype(object).isin(absent)]
+
+
 def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame:
     """The columns row, annotator and label, from a matrix, a single column or a long table."""
     if labels is None:
@@ -116,10 +122,7 @@ def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame
     long = isinstance(labels, pd.DataFrame) and all(
         _column(labels, known) is not None for known in (names.USUAL_ANNOTATOR, names.USUAL_LABEL)
     )
-    votes = (_long_votes if long else _wide_votes)(inputs, labels, count)
-    # In a NumPy array of words, NaN and -1 have become words too.
-    absent = ["", "nan", *([] if missing is None else [missing, str(missing)])]
-    votes = votes[votes["label"].notna() & ~votes["label"].astype(object).isin(absent)]
+    votes = _filled((_long_votes if long else _wide_votes)(inputs, labels, count), missing)
     if votes.empty:
         raise InputError("y holds no labels.")
     if votes.duplicated(["row", "annotator"]).any():
@@ -127,6 +130,24 @@ def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame
             "y has several labels of one item by one annotator. Keep one, as y.drop_duplicates can."
         )
     return votes
+
+
+def _true_labels(inputs: Any, labels: Any, count: int, missing: Any) -> "pd.Series[Any]":
+    """Those that are known, by their rows."""
+    if labels is not None and np.shape(labels) != (count,):
+        raise InputError(f"truth and audit need a label or a gap for each row of X, so the shape ({count},).")
+    known = _wide_votes(inputs, [None] * count if labels is None else labels, count)
+    return _filled(known, missing).set_index("row")["label"]
+
+
+def could_be_recoded(labels: Any) -> bool:
+    """Whether `cross_val_predict` may have made this matrix, as it does for probabilities.
+
+    It numbers the values in each column from 0. "No label" becomes a class, and the columns' numbers no longer
+    mean the same. The result looks like any matrix of class numbers without gaps.
+    """
+    is_matrix = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] > 1
+    return is_matrix and labels.dtype == int and bool(labels.min() >= 0)
 
 
 def _classes(values: list[Any], missing: Any) -> tuple[Any, ...]:
@@ -177,18 +198,25 @@ def from_arrays(
     missing: Any,
     text_columns: Sequence[Any] | None = None,
     category_columns: Sequence[Any] | None = None,
+    truth: Any = None,
+    audit: Any = None,
 ) -> Examples:
     found, named = _features(inputs, as_list(text_columns), as_list(category_columns))
     values = found.values if isinstance(found, Features) else found
     votes = as_votes(inputs, labels, len(values), missing)
-    codes, given = pd.factorize(votes["label"])
+    known = [_true_labels(inputs, given, len(values), missing) for given in (truth, audit)]
+    codes, given = pd.factorize(np.concatenate([part.to_numpy(object) for part in (votes["label"], *known)]))
     unsorted = _classes(given.tolist(), missing)
     classes = tuple(sorted(unsorted))
     annotators = pd.factorize(votes["annotator"], sort=True)[0]
     sizes = len(values), int(annotators.max()) + 1, len(classes)
     limits.check_crowd("y", sizes[0], sizes[2])
-    places = np.array([classes.index(value) for value in unsorted])
-    annotations = Annotations(votes["row"].to_numpy(), annotators, places[codes], *sizes)
+    codes = np.array([classes.index(value) for value in unsorted])[codes]
+    annotations = Annotations(votes["row"].to_numpy(), annotators, codes[: len(votes)], *sizes)
+    gold, rows = np.full(len(values), -1), np.concatenate([part.index for part in known]).astype(np.int64)
+    gold[rows] = codes[len(votes) :]
+    if (gold[rows] != codes[len(votes) :]).any():
+        raise InputError("truth and audit give an item different labels.")
 
     columns, class_names = None, tuple(map(str, classes))
     if isinstance(found, Features):
@@ -198,11 +226,16 @@ def from_arrays(
         found.report()
         columns, values = found.columns, found.raw()
         values = fill_gaps(values, known_means(values))
-    dataset = Dataset(class_names=class_names, train_inputs=values, annotations=annotations)
+    gold_or_none = gold if len(rows) else None
+    dataset = Dataset(
+        class_names=class_names, train_inputs=values, train_labels=gold_or_none, annotations=annotations
+    )
     return Examples(
         read=lambda settings, unlabelled: dataset,
         item_ids=item_ids(inputs, len(values)),
         classes=classes,
         columns=columns,
         input_kind=dataset.kind.name,
+        gold=gold_or_none,
+        audited=np.isin(np.arange(len(gold)), known[1].index),
     )

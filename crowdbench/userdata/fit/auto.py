@@ -2,66 +2,32 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdbench.core.crowds.annotations import Floats
-from crowdbench.core.settings.suites import load_suite
-from crowdbench.core.util.errors import InputError, plain
+from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted
-from crowdbench.engine.config.grid import Grid
-from crowdbench.engine.config.method_names import find_methods
-from crowdbench.engine.plugins.lineup import BASELINE, SHORT_LIST
 from crowdbench.engine.saved_model.trained import TrainedModel
 from crowdbench.engine.training.loop import BadPrediction, Diverged
-from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.fitting import PreparedFit, fit_model
-from crowdbench.userdata.fit.folds import predict_folds
-from crowdbench.userdata.fit.recipe import Recipe, choose_recipes
-from crowdbench.userdata.fit.scores import CROWD, score_table
+from crowdbench.userdata.fit.folds import FEWEST_ITEMS, predict_folds
+from crowdbench.userdata.fit.recipe import Recipe
+from crowdbench.userdata.fit.recipe import suite_recipe as suite_recipe
+from crowdbench.userdata.fit.scores import CROWD, Scorer, answers_of
+from crowdbench.userdata.fit.true_labels import random_sample
 from crowdbench.userdata.fit.verdict import Judge, Verdict
 
-FOLDS = 3
-FEWEST_ITEMS = 20
-LARGE = 1500
-"""The suite gives its sets with more items than this its fewest epochs."""
 PACE_EPOCHS = 5
 """A method's pace is the median time of this many latest epochs, so that one slow epoch does not cut it."""
 FAILURES = (Diverged, BadPrediction, InputError)
 """An `InputError` is a method's refusal of the data, such as of too many annotators."""
 log = logging.getLogger(__name__)
-
-
-def is_auto(method: object) -> bool:
-    return isinstance(method, str) and plain(method) == "auto"
-
-
-def suite_recipe(examples: Examples) -> tuple[str, dict[str, Any]]:
-    """The preset and the settings that the suite would give a data set of this size."""
-    suite = load_suite()
-    fewest = {"train.epochs": min(member.epochs for member in suite.members.values())}
-    return suite.name, fewest if len(examples.item_ids) > LARGE else {}
-
-
-def short_list(
-    examples: Examples,
-    grid: Grid | str | Path | None,
-    preset: str | None,
-    settings: Mapping[str, Any],
-    device: str,
-) -> list[Recipe]:
-    """Best rank first. Unless the user names a recipe, they get the suite's, under which they were ranked."""
-    if grid is None and preset is None:
-        preset, own = suite_recipe(examples)
-        settings = {**own, **settings}
-    return choose_recipes(examples, find_methods([*SHORT_LIST, BASELINE]), grid, preset, settings, device)
 
 
 class _OutOfTime(Exception):
@@ -106,18 +72,18 @@ class Choice:
 
 
 def _compare(
-    recipes: Sequence[Recipe], bench: PreparedFit, folds: int, time_limit: float | None
+    recipes: Sequence[Recipe], fit: PreparedFit, folds: int, time_limit: float | None
 ) -> tuple[dict[str, Floats], dict[str, str]]:
     """The out-of-fold predictions of the methods that finished, and what became of the others."""
     # This refuses too many folds, which would otherwise pass for each method's failure.
-    bench.ready(recipes[0], (0, folds))
+    fit.run((0, folds))
     predicted, lost, budget = {}, {}, _Budget(time_limit, folds)
-    for recipe in sorted(recipes, key=lambda recipe: recipe.method.name != BASELINE):
+    for recipe in recipes:
         name = recipe.method.name
         log.info(f"Cross-validating {name} over {folds} folds.")
         budget.start()
         try:
-            predicted[name] = predict_folds(recipe, bench, folds, budget.check)
+            predicted[name] = predict_folds(recipe, fit, folds, budget.check)
         except _OutOfTime:
             lost[name] = "cut by the time limit"
         except FAILURES as error:
@@ -127,21 +93,29 @@ def _compare(
     return predicted, lost
 
 
-def fit_auto(recipes: Sequence[Recipe], bench: PreparedFit, folds: int, time_limit: float | None) -> Choice:
-    """If nothing can be compared, it trains the baseline, which is the cheapest and the hardest to break."""
-    by_name, crowd = {recipe.method.name: recipe for recipe in recipes}, bench.crowd(recipes[0])
+def fit_auto(recipes: Sequence[Recipe], fit: PreparedFit, folds: int, time_limit: float | None) -> Choice:
+    """The first of the recipes is trained unless another is clearly better, or if nothing can be compared."""
+    by_name, votes, examples = {recipe.method.name: recipe for recipe in recipes}, fit.votes, fit.examples
     predicted: dict[str, Floats]
-    if (items := int(np.count_nonzero(crowd.labels_per_item()))) < FEWEST_ITEMS:
+    if (items := len(fit.run().split.train_items)) < FEWEST_ITEMS:
         predicted, lost = {}, dict.fromkeys(by_name, f"not tried on only {counted(items, 'item')}")
     else:
-        predicted, lost = _compare(recipes, bench, folds, time_limit)
+        predicted, lost = _compare(recipes, fit, folds, time_limit)
 
-    unscored = Verdict(BASELINE, "No method could be compared, so it has no score and is not calibrated.")
+    gold = examples.gold
+    if gold is not None and predicted:
+        # On true labels that were chosen where the crowd is wrong, the worse method may well do better.
+        gold = np.where(
+            random_sample(next(iter(predicted.values())), votes, gold, examples.audited), gold, -1
+        )
+    unscored = Verdict(
+        recipes[0].method.name, "No method could be compared, so it has no score and is not calibrated."
+    )
     while True:
         left = {name: predicted[name] for name in by_name if name not in lost}
-        verdict = Judge(left, crowd, bench.examples.gold).verdict() if left else unscored
+        verdict = Judge(left, votes, gold).verdict() if left else unscored
         try:
-            model = fit_model(by_name[verdict.method], bench)
+            model = fit_model(by_name[verdict.method], fit)
             break
         except FAILURES as error:
             if not left:
@@ -150,8 +124,9 @@ def fit_auto(recipes: Sequence[Recipe], bench: PreparedFit, folds: int, time_lim
 
     for name, fate in lost.items():
         log.warning(f"{name} is out of the comparison ({fate}).")
+    scorer = Scorer(votes.labels_per_item() > 0, votes)
     scores = {
-        name: score_table(found, crowd, None, bench.examples.classes).loc[CROWD, "score"]
+        name: scorer.table(answers_of(found), examples.classes)["score"][CROWD]
         for name, found in predicted.items()
     }
     fates = dict.fromkeys(by_name, "compared") | {verdict.method: "chosen"} | lost

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from crowdbench.core.crowds.annotations import Floats
+from crowdbench.core.crowds.annotations import Floats, Ints
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.outputs import Output
 from crowdbench.engine.config.grid import Grid
@@ -21,17 +21,16 @@ from crowdbench.engine.saved_model.trained import TrainedModel
 from crowdbench.engine.training.devices import available_devices, check_device
 from crowdbench.engine.training.randomness import own_randomness
 from crowdbench.userdata.fit import pickles
-from crowdbench.userdata.fit.arrays import as_votes, from_arrays
-from crowdbench.userdata.fit.auto import FOLDS, fit_auto, is_auto, short_list
-from crowdbench.userdata.fit.calibration import calibrate
+from crowdbench.userdata.fit.arrays import as_votes, could_be_recoded, from_arrays
+from crowdbench.userdata.fit.assessment import assess, class_prior
+from crowdbench.userdata.fit.auto import fit_auto
 from crowdbench.userdata.fit.corrected import corrected_labels
 from crowdbench.userdata.fit.examples import Examples
-from crowdbench.userdata.fit.fitting import fit_model, set_up
-from crowdbench.userdata.fit.folds import predict_folds
+from crowdbench.userdata.fit.fitting import PreparedFit, fit_model, set_up
+from crowdbench.userdata.fit.folds import FEWEST_ITEMS, FOLDS, PLENTY, predict_folds
 from crowdbench.userdata.fit.new_inputs import InputRequest, read_new_inputs
-from crowdbench.userdata.fit.recipe import choose_recipe
-from crowdbench.userdata.fit.recoding import refuse_recoded
-from crowdbench.userdata.fit.scores import score_table
+from crowdbench.userdata.fit.recipe import Recipe, choose_recipes, is_auto
+from crowdbench.userdata.fit.scores import answers_of
 from crowdbench.userdata.item_files.dataset import FileDataset
 from crowdbench.userdata.item_files.row_ids import RowIds
 from crowdbench.userdata.tables.cells import cell_text
@@ -43,19 +42,19 @@ log = logging.getLogger(__name__)
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Trains one method on every labelled item, and predicts with its last epoch.
+    """Trains one method on every labelled item, after scoring and calibrating it on held-out labels.
 
     Args:
-        method: a registered name, `path.py:Class` or a class. Unset, the grid's only method, or `major-vote`.
-            `auto` chooses among the leaderboard's best by cross-validation.
-        folds: cross-validate over this many folds first, to score the model and calibrate its confidence.
-            Unset, only `auto` does, over 3.
+        method: a registered name, `path.py:Class` or a class. Unset, the grid's only method, or the default.
+            `auto` leaves the default for one of the leaderboard's best if cross-validation clearly favours it.
+        folds: of the cross-validation that scores and calibrates the model; 3 if unset, and 0 for none.
+        balanced: answer for the best mean recall over the classes, and not for the best accuracy. It changes
+            no probability, and can be set after the fit.
         time_limit: the seconds that `auto` may train for. It leaves out the methods that would not fit.
         epochs, backbone: short for the settings `train.epochs` and `train.backbone`.
         settings: by dotted name, as `--set` takes them.
         grid: a `Grid` or its file, such as `tune` writes. The other arguments override it.
-        preset: `cpu`, `paper` or a suite's name; unset, the grid's, or `paper` on a CUDA GPU. `auto` takes
-            the suite's unless it has a grid.
+        preset: `cpu`, `paper` or a suite's name; unset, the grid's, or else the standard suite's.
         text_columns, category_columns: such columns of a DataFrame `X`, where their values do not show it.
         missing_label: what stands for no label in `y`, besides NaN, None and empty text.
         device: such as `cpu` or `cuda:1`; unset, a GPU if there is one.
@@ -64,22 +63,28 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Attributes:
         classes_: the sorted classes, in the order of `predict_proba`'s columns. Those from files are text.
-        corrected_labels_: `item`, `label` and `confidence` of each training item, from the model and the
-            votes together. It is not saved.
         method_: the name of the method that was trained.
         temperature_: what calibration divides the log-probabilities by; 1 without it.
-        scores_: the out-of-fold scores, or None. It has a row for the crowd labels, their majority votes and any
-            true labels, and the columns `count`, `score`, `commonest_class` and `recall_CLASS`. It is not saved.
-        candidates_, reason_: each method's `agreement` and `outcome`, and why `auto` chose as it did; None
-            for any other method. They are not saved.
         n_features_in_, feature_names_in_: as in scikit-learn, where the inputs have them.
+
+    A pickle keeps these further attributes, and a saved model does not:
+        corrected_labels_: `item`, `label` and `confidence` of each training item, from the model and the votes.
+        scores_: the out-of-fold scores, or None. It has a row for each kind of label, and the columns `count`,
+            `score`, `commonest_class`, `mean_recall`, `precision_CLASS` and `recall_CLASS`.
+        remarks_: sentences on how to read the scores.
+        candidates_, reason_: each method's `agreement` and `outcome`, and why `auto` chose as it did; None
+            for any other method.
     """
+
+    _is_clone = _may_be_recoded = False
+    remarks_: list[str]
 
     def __init__(
         self,
         method: str | type | None = None,
         *,
         folds: int | None = None,
+        balanced: bool = False,
         time_limit: float | None = None,
         epochs: int | None = None,
         backbone: str | None = None,
@@ -94,6 +99,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.method = method
         self.folds = folds
+        self.balanced = balanced
         self.time_limit = time_limit
         self.epochs = epochs
         self.backbone = backbone
@@ -106,7 +112,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, crowd: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, crowd: Any = None, truth: Any = None, audit: Any = None) -> Self:
         """Train on a `FileDataset`, or on inputs `X` and crowd labels `y`.
 
         `X` is (items, features), a DataFrame that may also hold categories and texts, a list of texts, or
@@ -114,58 +120,53 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns `annotator`, `label`, and either `item` (values of the index of `X`) or `row` (places in `X`).
         `crowd` takes the place of `y`, which is then ignored. It is for those of scikit-learn's tools that
         read `y` as one label an item.
+
+        `truth` and `audit` have a true label or a gap for each row of `X`. Those of `audit` are a random sample.
         """
         self._check_numbers()
-        refuse_recoded(y if crowd is None else None)
-        y = y if crowd is None else crowd
-        if isinstance(X, FileDataset) and y is not None:
-            raise InputError("A FileDataset holds its labels, so fit takes no y with it.")
-        if isinstance(X, FileDataset) and (self.text_columns or self.category_columns):
-            raise InputError("Give text_columns and category_columns to the FileDataset.")
-        examples = (
-            Examples.from_files(X)
-            if isinstance(X, FileDataset)
-            else from_arrays(X, y, self.missing_label, self.text_columns, self.category_columns)
-        )
-        short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
-        settings = {key: value for key, value in short.items() if value is not None} | dict(
-            self.settings or {}
-        )
-        # Searches hand over NumPy's numbers.
-        settings = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
-        seed, device = self._seed(), self._device()
-        if auto := is_auto(self.method):
-            recipes = short_list(examples, self.grid, self.preset, settings, device)
-        else:
-            recipes = [choose_recipe(examples, self.method, self.grid, self.preset, settings, device)]
+        examples = self._examples(X, y if crowd is None else crowd, truth, audit)
+        recipes = choose_recipes(examples, self.method, self.grid, self.preset, self._settings())
+        seed = self._seed()
         # Held throughout, so that waiting for another thread's fit does not count against the time limit.
         with own_randomness():
-            bench = set_up(examples, recipes, seed, device)
-            choice = fit_auto(recipes, bench, self.folds or FOLDS, self.time_limit) if auto else None
-            if choice:
-                model, held_out = choice.model, choice.predicted
-            else:
-                held_out = predict_folds(recipes[0], bench, self.folds) if self.folds else None
-                model = fit_model(recipes[0], bench)
-        votes, gold, classes = bench.crowd(recipes[0]), examples.gold, examples.classes
-        if held_out is not None:
-            calibrate(model, held_out, votes, gold)
+            fit = set_up(examples, recipes, seed, self._device())
+            auto = is_auto(self.method)
+            choice = fit_auto(recipes, fit, self.folds or FOLDS, self.time_limit) if auto else None
+            held_out = choice.predicted if choice else self._held_out(recipes[0], fit)
+            model = choice.model if choice else fit_model(recipes[0], fit)
+        found = None if held_out is None else assess(held_out, fit, balanced=self.balanced)
+        if found:
+            model.update(temperature=found.calibration.temperature)
+            model.correction = found.calibration.correction
+        predicted = (
+            found.predicted if found else np.full((len(examples.item_ids), len(examples.classes)), np.nan)
+        )
+        if (unseen := np.isnan(predicted[:, 0])).any():
+            predicted[unseen] = model.predict_calibrated(fit.data.train_inputs[unseen], fit.device)
+        model.update(class_prior=tuple(class_prior(predicted).tolist()))
         self._adopt(model)
-        self.scores_ = None if held_out is None else score_table(held_out, votes, gold, classes)
-        self.candidates_: pd.DataFrame | None = choice.candidates if choice else None
-        self.reason_: str | None = choice.reason if choice else None
-        seen = model.predict_prepared(bench.data.train_inputs, device)
-        self.corrected_labels_ = corrected_labels(examples.item_ids, classes, votes, seen, gold)
+        self._may_be_recoded = self._is_clone and crowd is None and could_be_recoded(y)
+        self.scores_, self.remarks_ = (found.scores, found.remarks) if found else (None, [])
+        self.candidates_, self.reason_ = (choice.candidates, choice.reason) if choice else (None, None)
+        self.corrected_labels_ = corrected_labels(
+            examples.item_ids, examples.classes, fit.votes, predicted, examples.gold, examples.audited, seed
+        )
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """(items, classes) for an array, a DataFrame (columns go by name), texts, or paths as for `--inputs`."""
+        if self._may_be_recoded:
+            raise InputError(
+                "cross_val_predict recodes a matrix y as if each annotator were another target, and a clone cannot "
+                "tell that from an array of class numbers without gaps. Pass the labels as crowd, as in "
+                "cross_val_predict(model, X, params={'crowd': y}, method='predict_proba') or search.fit(X, y, crowd=y)."
+            )
         return self._predict(X, InputRequest())[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """(items,) the likeliest classes."""
-        places = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[places]
+        """(items,) the likeliest classes, or under `balanced` those that are likeliest beside their prior."""
+        answers = self._answers(self._predict(X, InputRequest())[1])
+        labels: NDArray[Any] = self.classes_[answers]
         return labels
 
     def predict_table(
@@ -191,7 +192,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         how = InputRequest(row_ids, id_column, as_list(text_columns), by_position, allow_blank, reading)
         ids, predicted = self._predict(X, how)
-        table = self._table(ids, predicted)
+        answers = self._answers(predicted)
+        confidence = predicted[np.arange(len(answers)), answers]
+        table = pd.DataFrame({"item": list(ids), "label": self.classes_[answers], "confidence": confidence})
         if not probabilities:
             return table
         return table.join(pd.DataFrame(predicted, columns=[f"p_{name}" for name in self.classes_]))
@@ -213,6 +216,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Write the model as one safetensors file. Without `force`, only an earlier model is replaced."""
         check_is_fitted(self)
+        self._model.update(balanced=bool(self.balanced))
         with Output("save", Path(path), MODEL, force=force).write() as file:
             file.write(model_bytes(self._model))
 
@@ -223,6 +227,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         about = model.description
         loaded = cls(
             model.reference,
+            balanced=about.balanced,
             settings=about.changed,
             preset=about.preset,
             device=device,
@@ -232,6 +237,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             loaded.missing_label = None
         loaded._adopt(model)
         return loaded
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        clone._is_clone = True
+        return clone
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -249,14 +259,47 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._adopt(self._model)
 
     def _check_numbers(self) -> None:
-        if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
-            raise InputError(f"folds must be a whole number from 2, not {self.folds!r}.")
+        least = (0,) * (not is_auto(self.method))
+        if self.folds not in (None, *least) and not (isinstance(self.folds, Integral) and self.folds >= 2):
+            raise InputError(
+                f"folds must be a whole number from 2, or 0 unless the method is auto, not {self.folds!r}."
+            )
         if self.time_limit is None:
             return
         if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
             raise InputError(f"The time limit must be a number of seconds above 0, not {self.time_limit!r}.")
         if not is_auto(self.method):
             log.warning("The time limit has no effect: it applies to the method auto alone.")
+
+    def _examples(self, X: Any, y: Any, truth: Any, audit: Any) -> Examples:
+        if not isinstance(X, FileDataset):
+            return from_arrays(
+                X, y, self.missing_label, self.text_columns, self.category_columns, truth, audit
+            )
+        if any(labels is not None for labels in (y, truth, audit)):
+            raise InputError("A FileDataset holds its labels, so fit takes no y, truth or audit with it.")
+        if self.text_columns or self.category_columns:
+            raise InputError("Give text_columns and category_columns to the FileDataset.")
+        return Examples.from_files(X, with_truth=True)
+
+    def _settings(self) -> dict[str, Any]:
+        short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
+        settings = {key: value for key, value in short.items() if value is not None} | dict(
+            self.settings or {}
+        )
+        # Searches hand over NumPy's numbers.
+        return {
+            key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()
+        }
+
+    def _held_out(self, recipe: Recipe, fit: PreparedFit) -> Floats | None:
+        if self.folds is not None:
+            return predict_folds(recipe, fit, self.folds) if self.folds else None
+        if len(fit.run().split.train_items) < FEWEST_ITEMS:
+            log.info(f"With fewer than {FEWEST_ITEMS} items, the model is neither scored nor calibrated.")
+            return None
+        # True labels are scarce, so each of them should be scored.
+        return predict_folds(recipe, fit, FOLDS, enough=PLENTY if fit.examples.gold is None else None)
 
     def _seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
@@ -290,9 +333,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             :, self._order
         ]
 
-    def _table(self, ids: Any, beliefs: Floats) -> pd.DataFrame:
-        labels = self.classes_[beliefs.argmax(axis=1)]
-        return pd.DataFrame({"item": list(ids), "label": labels, "confidence": beliefs.max(axis=1)})
+    def _answers(self, predicted: Floats) -> Ints:
+        return answers_of(predicted, self._model.class_prior[self._order] if self.balanced else None)
 
 
 CrowdClassifier.__module__ = "crowdbench"  # Pickles name the public class, wherever this file may move.

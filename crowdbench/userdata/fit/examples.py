@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.columns import Columns
@@ -25,21 +28,27 @@ class Examples:
     """The features' names, where the inputs are features."""
     input_kind: KindName
     gold: Ints | None = None
+    """The true labels to learn from, and -1 for the other items."""
+    audited: NDArray[np.bool_] | None = None
+    """Which of them are known to be a random sample."""
     name: str = NAME
     real_crowd: bool = True
     offered_inputs: tuple[str, ...] = ("raw", "encoded")
     repeating_inputs: tuple[str, ...] = ()
 
     @classmethod
-    def from_files(cls, source: FileDataset) -> Self:
+    def from_files(cls, source: FileDataset, *, with_truth: bool = False) -> Self:
+        """The annotated items; `with_truth`, their true labels too, and the items that have nothing else."""
         joined = joined_data(source)
-        annotated = joined.annotated
+        taught = with_truth and bool((joined.truth >= 0).any())
+        items = np.arange(len(joined.truth)) if taught else joined.annotated
         return cls(
-            read=partial(joined.dataset, annotated, joined.unannotated),
-            item_ids=[joined.crowd.item_ids[item] for item in annotated],
+            read=partial(joined.dataset, items, items[:0]),
+            item_ids=[joined.crowd.item_ids[item] for item in items],
             classes=joined.crowd.class_names,
             columns=joined.inputs.columns if isinstance(joined.inputs, Features) else None,
             input_kind=source.input_kind,
-            gold=joined.truth[annotated],
+            gold=joined.truth if taught else None,
+            audited=joined.audited if taught else None,
             name=source.name,
         )

@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
-from rich.console import Console
-from rich.progress import track
 
 from crowdbench.core.crowds.annotations import Annotations
+from crowdbench.core.settings.shared import CrowdSettings
 from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.progress import progress
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.features.prepare import Prepared, prepare_in_memory
 from crowdbench.engine.saved_model.capture import capture_model
@@ -20,6 +21,7 @@ from crowdbench.engine.training.randomness import own_randomness
 from crowdbench.engine.training.split import draw_split
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.recipe import Recipe
+from crowdbench.userdata.fit.true_labels import with_true_labels
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +34,23 @@ class PreparedFit:
     data: Prepared
     raw_shape: tuple[int, ...]
     """Of one item as it is read."""
+    crowd: CrowdSettings
     seed: int
     device: str
 
-    def ready(self, recipe: Recipe, fold: tuple[int, int] | None = None) -> PreparedRun:
-        """The folds depend on the seed, and not on the method."""
-        split = draw_split(self.data, recipe.settings.crowd, self.seed, fold=fold)
-        return PreparedRun(self.data, split, torch.device(self.device))
+    @cached_property
+    def votes(self) -> Annotations:
+        """The crowd's labels, which a setting may have thinned."""
+        return draw_split(self.data, self.crowd, self.seed).annotations
 
-    def crowd(self, recipe: Recipe) -> Annotations:
-        """The labels that are trained on, which a setting may have thinned."""
-        return self.ready(recipe).split.annotations
+    @cached_property
+    def _taught(self) -> Prepared:
+        return replace(self.data, annotations=with_true_labels(self.votes, self.examples.gold))
+
+    def run(self, fold: tuple[int, int] | None = None) -> PreparedRun:
+        """The votes and the true labels of all items, or of all but a fold, which depends on the seed alone."""
+        split = draw_split(self._taught, CrowdSettings(), self.seed, fold=fold)
+        return PreparedRun(self._taught, split, torch.device(self.device))
 
 
 def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str) -> PreparedFit:
@@ -55,12 +63,12 @@ def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str
         dataset = examples.read(settings.data, unlabelled)
         flat = settings.train.backbone == "mlp"
         data = prepare_in_memory(dataset, settings.data, flat=flat, device=device, unlabelled=unlabelled)
-    return PreparedFit(examples, data, dataset.train_inputs.shape[1:], seed, device)
+    return PreparedFit(examples, data, dataset.train_inputs.shape[1:], settings.crowd, seed, device)
 
 
 def train(
     recipe: Recipe,
-    ready: PreparedRun,
+    run: PreparedRun,
     seed: int,
     title: str,
     on_epoch: Callable[[int], None] = lambda _: None,
@@ -69,41 +77,34 @@ def train(
 
     `on_epoch` gets the count of epochs left, before each of them and during any first stages.
     """
-    settings, console = recipe.settings.training, Console(stderr=True)
-    live = console.is_terminal and log.isEnabledFor(logging.INFO)
-    with torch.enable_grad():
-        training = ready.start(recipe.method.cls, recipe.settings.config, settings, seed)
-        for epoch in track(range(settings.epochs), title, console=console, transient=True, disable=not live):
+    settings = recipe.settings.training
+    with torch.enable_grad(), progress(title, forecast=True) as report:
+        training = run.start(recipe.method.cls, recipe.settings.config, settings, seed)
+        for epoch in range(settings.epochs):
             for _ in training.run_stages():
                 on_epoch(settings.epochs - epoch)
             on_epoch(settings.epochs - epoch)
             training.run_epoch(epoch)
+            report(epoch + 1, settings.epochs)
     return training
 
 
-def fit_model(recipe: Recipe, bench: PreparedFit) -> TrainedModel:
+def fit_model(recipe: Recipe, fit: PreparedFit) -> TrainedModel:
     """Train on every labelled item."""
-    method, settings, data, ready = recipe.method, recipe.settings, bench.data, bench.ready(recipe)
-    items, epochs = len(ready.split.train_items), settings.training.epochs
-    log.info(f"Fitting {method.name} on {counted(items, 'item')} for {counted(epochs, 'epoch')}.")
+    method, settings, run, gold = recipe.method, recipe.settings, fit.run(), fit.examples.gold
+    known = "" if gold is None else f", {(gold >= 0).sum():,} of them with a true label"
+    length = "" if method.cls.own_learner else f" for {counted(settings.training.epochs, 'epoch')}"
+    log.info(f"Fitting {method.name}{length} on {counted(len(run.split.train_items), 'item')}{known}.")
     with own_randomness():
-        model = capture_model(
-            train(recipe, ready, bench.seed, method.name),
+        return capture_model(
+            train(recipe, run, fit.seed, method.name),
             method,
-            data,
+            fit.data,
             config=settings.config,
             data=settings.data,
             preset=recipe.preset,
             changed=recipe.changed,
-            classes=bench.examples.classes,
-            columns=bench.examples.columns,
-            raw_shape=bench.raw_shape,
+            classes=fit.examples.classes,
+            columns=fit.examples.columns,
+            raw_shape=fit.raw_shape,
         )
-
-    if data.test_inputs is not None:
-        right = model.predict_prepared(data.test_inputs, bench.device).argmax(axis=1) == data.test_labels
-        log.info(
-            f"It is right on {right.sum():,} of the {counted(len(right), 'item')} with a true label and no "
-            f"crowd labels ({right.mean():.2%})."
-        )
-    return model

@@ -6,23 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crowdbench.core.settings.shared import REAL
+from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.errors import InputError, plain
-from crowdbench.engine.config.grid import Grid, dotted, not_overridden
+from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.config.method_names import find_methods
-from crowdbench.engine.config.resolve import (
-    SHARED,
-    Resolved,
-    canonical_settings,
-    choose_preset,
-    resolve,
-    warn_of_other_methods,
-    warn_of_own_settings,
-)
-from crowdbench.engine.plugins.lineup import BASELINE
+from crowdbench.engine.config.resolve import Resolved, Resolver
+from crowdbench.engine.plugins.lineup import BASELINE, DEFAULT_METHOD, SHORT_LIST
 from crowdbench.engine.plugins.registry import Method
 from crowdbench.userdata.fit.examples import Examples
 
+LARGE = 1500
+"""The suite gives its sets with more items than this its fewest epochs."""
 log = logging.getLogger(__name__)
 
 
@@ -35,75 +29,78 @@ class Recipe:
     """The settings that differ from the preset."""
 
 
-def choose_recipe(
-    examples: Examples,
-    method: str | type | None,
-    grid: Grid | str | Path | None,
-    preset: str | None,
-    settings: Mapping[str, Any],
-    device: str,
-) -> Recipe:
-    """The method, or else the grid's only one, or else the baseline, with its settings."""
-    grid = Grid.from_toml(grid) if isinstance(grid, str | Path) else grid
-    named = (Grid().replace(methods=method) if method else grid or Grid(methods=(BASELINE,))).methods
-    methods = find_methods(named)
-    if len(methods) > 1:
-        names = ", ".join(found.name for found in methods)
-        raise InputError(f"A model has one method. Choose one of {names} with --method.")
-    return choose_recipes(examples, methods, grid, preset, settings, device)[0]
+def is_auto(method: object) -> bool:
+    return isinstance(method, str) and plain(method) == "auto"
 
 
 def choose_recipes(
     examples: Examples,
-    methods: Sequence[Method],
-    grid: Grid | str | Path | None,
-    preset: str | None,
-    settings: Mapping[str, Any],
-    device: str,
+    method: str | type | None = None,
+    grid: Grid | str | Path | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> list[Recipe]:
-    """`settings` override the grid's, which override the preset's. No item is held out."""
-    grid = Grid.from_toml(grid) if isinstance(grid, str | Path) else grid
-    if grid and grid.cross:
+    """One recipe, or for `auto` one for each candidate, the default first.
+
+    `settings` override the grid's, which override the preset's. The preset is the standard suite's unless
+    one is named, so a fit is the same on every machine, and the same as under `auto`.
+    """
+    given = Grid.from_toml(grid) if isinstance(grid, str | Path) else grid or Grid()
+    methods = _methods(method, given, given.overridden(settings or {}).settings)
+    grid = given.for_methods(found.name for found in methods).overridden(settings or {})
+    if grid.cross:
         raise InputError(
             f"A model has one value of each setting, and the grid crosses {', '.join(grid.cross)}."
         )
-    given = canonical_settings(dotted(settings), methods)
-    warn_of_other_methods(given, methods)
-    if given.get("train.holdout"):
-        log.warning("train.holdout has no effect: a model is fitted on every labelled item.")
-    preset = choose_preset(preset or (grid.preset if grid else None), [device])
-    recipes = []
-    for method in methods:
-        if method.cls.role == "ceiling" and (examples.gold is None or (examples.gold < 0).any()):
-            raise InputError(
-                f"{method.name} needs the true label of every training item, which {examples.name} lacks."
-            )
-        inherited = (
-            canonical_settings(_grid_settings(grid, examples.name, method.name), methods) if grid else {}
-        )
-        warn_of_own_settings(own := not_overridden(inherited, given) | given, method)
-        resolved, changed = resolve(preset, examples.name, examples, method, own | {"train.holdout": 0.0})
-        changed.pop("train.holdout", None)
-        recipes.append(Recipe(method, preset, resolved, changed))
-    return recipes
-
-
-def _grid_settings(grid: Grid, dataset: str, method: str) -> dict[str, Any]:
-    """What the grid sets for this data set and method."""
-    tables = {plain(place): table for place, table in grid.settings_for.items()}
-    places = [plain(place) for place in (dataset, f"{dataset}/{REAL}") if plain(place) in tables]
-    if tables and not places:
+    if not (preset := preset or grid.preset):
+        preset, own = suite_recipe(examples)
+        grid = grid.replace(settings=own | grid.settings)
+    resolver = Resolver(grid.replace(preset=preset), methods)
+    if grid.settings_for and not resolver.tables_for(examples.name):
         raise InputError(
-            f"The grid has settings for {', '.join(grid.settings_for)}, and none for {dataset}. "
+            f"The grid has settings for {', '.join(grid.settings_for)}, and none for {examples.name}. "
             "Tune on your own data, or move the settings to the grid's table [settings]."
         )
-    scopes = {*SHARED, plain(method)}
-    settings = {
-        key: value
-        for table in (grid.settings, *(tables[place] for place in places))
-        for key, value in table.items()
-        if plain(key.partition(".")[0]) in scopes or "." not in key
-    }
-    if tables and plain(method) not in {plain(key.partition(".")[0]) for key in settings}:
-        log.warning(f"The grid has no settings of {method}'s own, so it keeps its defaults.")
-    return settings
+    if resolver.chosen(examples.name).get("train.holdout"):
+        log.warning("train.holdout has no effect: a model is fitted on every labelled item.")
+    return [_recipe(examples, found, resolver) for found in methods]
+
+
+def suite_recipe(examples: Examples) -> tuple[str, dict[str, Any]]:
+    """The preset and the settings that the suite would give a data set of this size."""
+    suite = load_suite()
+    fewest = {"train.epochs": min(member.epochs for member in suite.members.values())}
+    return suite.name, fewest if len(examples.item_ids) > LARGE else {}
+
+
+def _methods(method: str | type | None, grid: Grid, settings: Mapping[str, Any]) -> Sequence[Method]:
+    if is_auto(method):
+        candidates = find_methods([*dict.fromkeys([DEFAULT_METHOD, *SHORT_LIST, BASELINE])])
+        on_pixels = settings.get("train.backbone", "mlp") != "mlp"
+        return [found for found in candidates if not (on_pixels and found.cls.own_learner)]
+    if method or "methods" in grid.model_fields_set:
+        if len(methods := find_methods((Grid(methods=method) if method else grid).methods)) > 1:
+            names = ", ".join(found.name for found in methods)
+            raise InputError(f"A model has one method. Choose one of {names} with --method.")
+        return methods
+    (default,) = find_methods([DEFAULT_METHOD])
+    if default.cls.own_learner and (asked := [key for key in settings if key.lower().startswith("train.")]):
+        log.info(
+            f"{asked[0]} is for a network, which {default.name} does not train, so the method is {BASELINE}."
+        )
+        return find_methods([BASELINE])
+    return [default]
+
+
+def _recipe(examples: Examples, method: Method, resolver: Resolver) -> Recipe:
+    if method.cls.role == "ceiling" and (examples.gold is None or (examples.gold < 0).any()):
+        raise InputError(
+            f"{method.name} needs the true label of every training item, which {examples.name} lacks."
+        )
+    resolved, changed = resolver.resolve(examples.name, examples, method, {"train.holdout": 0.0})
+    changed.pop("train.holdout", None)
+    return Recipe(method, resolver.preset, resolved, changed)
+
+
+def choose_recipe(examples: Examples, *given: Any) -> Recipe:
+    return choose_recipes(examples, *given[:-1])[0]

@@ -1,4 +1,4 @@
-"""Which of several methods to use, given their out-of-fold predictions and the leaderboard's order.
+"""Which of several methods to use, given their out-of-fold predictions and an order of preference.
 
 Agreement with held-out labels is noisy, and it rewards a method for copying the crowd's biases. So it does not
 rank the methods. It can only rule one out, when another is clearly better on the same items.
@@ -37,14 +37,14 @@ class Verdict:
 
 
 class Judge:
-    """Compares predicted classes item by item. `predicted` is by method, best rank first."""
+    """Compares predicted classes item by item. `predicted` is by method, the preferred one first."""
 
     def __init__(self, predicted: Mapping[str, Floats], crowd: Annotations, gold: Ints | None) -> None:
         items = np.flatnonzero(crowd.labels_per_item())
         shares = crowd.vote_shares()
         consensus = vote_likelihood(crowd, gold) * shares.sum(axis=0)
         consensus /= consensus.sum(axis=1, keepdims=True).clip(min=1e-300)
-        known = items[:0] if gold is None else items[gold[items] >= 0]
+        known = items[:0] if gold is None else np.flatnonzero(gold >= 0)
         self._critical = norm.isf(ERROR_RATE / max(len(predicted) - 1, 1))
         self._credits = {}
         for method, probabilities in predicted.items():
@@ -74,7 +74,7 @@ class Judge:
         return None
 
     def verdict(self) -> Verdict:
-        """The best-ranked method that no other clearly beats."""
+        """The first method that no other clearly beats."""
         objections = {method: self.objection(method) for method in self._credits}
         # The true labels and the crowd may between them rule out every method. The order then decides alone.
         chosen = min(objections, key=lambda method: objections[method] is not None)
@@ -82,11 +82,9 @@ class Judge:
         if len(objections) == 1:
             return Verdict(chosen, "It is the only method that finished.")
         if objections[chosen]:
-            return Verdict(
-                chosen, "It ranks highest, and the true labels and the crowd disagree on the rest."
-            )
-        reasons = "".join(f" {method} ranks higher, but {objections[method]}." for method in passed)
+            return Verdict(chosen, "It comes first, and the true labels and the crowd disagree on the rest.")
+        reasons = "".join(f" {method} comes before it, but {objections[method]}." for method in passed)
         return Verdict(
             chosen,
-            f"Of the methods compared, it is the best-ranked one that no other clearly beats.{reasons}",
+            f"In the order of preference, it is the first method that no other clearly beats.{reasons}",
         )

@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 class FileDataset(DatasetSource):
     """Crowd labels with their items' features, texts or images, for `Grid(datasets=...)` and `CrowdClassifier.fit`.
 
-    Items with inputs and a true label but no crowd label are the test set. If there are fewer than 20,
+    `fit` learns from all true labels. In a grid, items with a true label and no crowd label are the test set.
+    If there are fewer than 20,
     a quarter of the annotated items with a true label join them, and their crowd labels are withheld.
     If that still makes fewer than 20, there is no test set, and runs are cross-validated.
 
@@ -41,6 +42,7 @@ class FileDataset(DatasetSource):
         inputs: tables of numbers, categories and texts with a column of ids, `.npy` arrays, or folders of
             images. Without them, the texts in `annotations` are the inputs.
         truth: files or DataFrames of true labels.
+        audit: likewise, for true labels that are known to be a random sample, as the review's `audit.csv` is.
         row_ids: for each file whose rows have no ids, a file that lists them.
         id_column: the feature tables' column of ids, where it is unclear.
         ignore_features: columns of the feature tables to leave out.
@@ -60,6 +62,7 @@ class FileDataset(DatasetSource):
         inputs: Source | Sequence[Source] | None = None,
         truth: Source | Sequence[Source] | None = None,
         *,
+        audit: Source | Sequence[Source] | None = None,
         row_ids: RowIds | None = None,
         id_column: str | None = None,
         ignore_features: Sequence[str] = (),
@@ -74,6 +77,7 @@ class FileDataset(DatasetSource):
             annotations,
             as_list(inputs),
             as_list(truth),
+            as_list(audit),
             row_ids=row_ids,
             id_column=id_column,
             overrides=ColumnOverrides(

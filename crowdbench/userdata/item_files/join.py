@@ -36,7 +36,7 @@ from crowdbench.userdata.item_files.images import Images, find_images, is_image_
 from crowdbench.userdata.item_files.leaks import find_leaks
 from crowdbench.userdata.item_files.row_ids import RowIds, id_files, name_items, read_true_labels
 from crowdbench.userdata.label_files.reader import read_with_item_data
-from crowdbench.userdata.label_files.truth import join_truth
+from crowdbench.userdata.label_files.truth import join_truth, read_truth
 from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.values import Texts
@@ -55,6 +55,8 @@ class Joined:
     """The inputs with neither kind of label, in the order of their ids."""
     as_read: Crowd
     """With the true labels, and before any item was left out."""
+    audited: NDArray[np.bool_]
+    """(items,) which have their true label from an audit."""
 
     @property
     def truth(self) -> Ints:
@@ -125,6 +127,7 @@ def join(
     annotations: CrowdSource,
     inputs: Sequence[Source],
     truths: Sequence[Source],
+    audits: Sequence[Source],
     *,
     row_ids: RowIds | None,
     id_column: str | None,
@@ -142,6 +145,7 @@ def join(
     known = [
         read_true_labels(*pair, crowd, reading) for pair in zip(truths, id_lists[len(inputs) :], strict=True)
     ]
+    known += (audited := [read_truth(source, crowd, reading) for source in audits])
     ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
 
     roles = (
@@ -176,7 +180,9 @@ def join(
             check_row_numbers(tables[0].name, len(tables[0].frame), ids)
     row_of = dict(zip(ids, found.locate(ids).tolist(), strict=True))
     check_matches(crowd, found, row_of, allow_unmatched=allow_unmatched)
-    return _assemble(crowd, known, found, row_of, overrides.wanted, trusted=bool(reading.get("trust_truth")))
+    audited_rows = [row_of[item] for labels in audited for item in labels.index]
+    trusted = bool(reading.get("trust_truth"))
+    return _assemble(crowd, known, audited_rows, found, row_of, overrides.wanted, trusted=trusted)
 
 
 def _are_the_same(annotations: CrowdSource, inputs: Sequence[Source]) -> bool:
@@ -211,6 +217,7 @@ def _read_features(
 def _assemble(
     crowd: Crowd,
     known: Sequence[Texts],
+    audited_rows: Sequence[int],
     inputs: Features | Images,
     row_of: dict[str, int],
     keep: Sequence[str],
@@ -244,4 +251,5 @@ def _assemble(
             )
         inputs = inputs.without(leaks).learnt_from(rows, annotations)
         inputs.select(used).report()
-    return Joined(crowd, inputs.select(used), inputs.select(np.array(spare, dtype=np.int64)), as_read)
+    unlabelled = inputs.select(np.array(spare, dtype=np.int64))
+    return Joined(crowd, inputs.select(used), unlabelled, as_read, np.isin(used, audited_rows))

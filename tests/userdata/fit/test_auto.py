@@ -13,18 +13,19 @@ from crowdbench.benchmark.store.results import reference_results
 from crowdbench.core.util.errors import InputError
 from crowdbench.engine.config.method_names import find_methods
 from crowdbench.engine.plugins.lineup import BASELINE, METHOD_CITATIONS, SHORT_LIST
-from crowdbench.engine.saved_model.trained import tempered
 from crowdbench.engine.training.loop import Diverged, Training
-from crowdbench.userdata.fit import auto, fitting
+from crowdbench.userdata.fit import auto, recipe
 from crowdbench.userdata.fit.arrays import from_arrays
+from crowdbench.userdata.fit.recipe import DEFAULT_METHOD, choose_recipes
 from crowdbench.userdata.fit.verdict import Judge
 from support import texts
 from support.paths import ROOT
 from support.simulated import blobs
 
+pytestmark = pytest.mark.slow
 encoded = texts.encoded
 X, Y, TRUTH = blobs(60)
-LEADER = SHORT_LIST[0]
+ORDER = [*dict.fromkeys([DEFAULT_METHOD, *SHORT_LIST, BASELINE])]
 SMALL = {"train.hidden": 8, "train.lr": 0.05, "train.dropout": 0}
 
 
@@ -49,19 +50,20 @@ def test_the_recipe_is_the_one_that_ranked_the_methods():
     runs = {(run.spec.method, run.crowd.items): run.spec for run in shipped}
     for items in {items for method, items in runs if method == BASELINE}:
         examples = from_arrays(np.zeros((items, 1)), np.arange(items) % 2, -1)
-        for recipe in auto.short_list(examples, None, None, {}, "cpu"):
-            spec = runs[recipe.method.name, items]
-            assert (recipe.settings.training, recipe.settings.config) == (spec.training, spec.config)
+        for one in choose_recipes(examples, "auto"):
+            spec = runs[one.method.name, items]
+            assert choose_recipes(examples, one.method.name)[0].settings == one.settings
+            assert (one.settings.training, one.settings.config) == (spec.training, spec.config)
 
 
 def test_auto_is_a_calibrated_fit_of_the_method_that_it_names(chosen, tmp_path):
-    assert chosen.candidates_.index.tolist() == [*SHORT_LIST, BASELINE]
+    assert chosen.candidates_.index.tolist() == ORDER
     assert chosen.candidates_.loc[chosen.method_].tolist() == [chosen.scores_["score"].iloc[0], "chosen"]
-    plain = quick(chosen.method_, preset="real-1").fit(X, Y)
-    assert (plain.scores_, plain.temperature_) == (None, 1) and chosen.temperature_ != 1
-    assert np.allclose(chosen.predict_proba(X), tempered(plain.predict_proba(X), chosen.temperature_))
-    scored = quick(chosen.method_, preset="real-1", folds=3).fit(X, Y)
-    pd.testing.assert_frame_equal(scored.scores_, chosen.scores_)
+    named = quick(chosen.method_).fit(X, Y)
+    assert np.array_equal(chosen.predict_proba(X), named.predict_proba(X)) and chosen.temperature_ != 1
+    pd.testing.assert_frame_equal(named.scores_, chosen.scores_)
+    plain = quick(chosen.method_, folds=0).fit(X, Y)
+    assert (plain.scores_, plain.temperature_) == (None, 1) and (plain.predict(X) == named.predict(X)).all()
     chosen.save(tmp_path / "model")
     loaded = CrowdClassifier.load(tmp_path / "model", device="cpu")
     assert loaded.method_ == chosen.method_
@@ -74,46 +76,59 @@ def test_a_limit_that_does_not_bind_changes_nothing(chosen):
     assert np.array_equal(again.predict_proba(X), chosen.predict_proba(X))
 
 
-def before_each_epoch(monkeypatch, act):
-    """`act` gets the method's name and the number of items that it trains on."""
-    names, run_epoch = (
-        {found.cls: found.name for found in find_methods([*SHORT_LIST, BASELINE])},
-        Training.run_epoch,
-    )
+@pytest.fixture
+def before_each_epoch(monkeypatch):
+    """With three networks for candidates. `act` gets the method's name and the number of items it trains on."""
+    monkeypatch.setattr(recipe, "DEFAULT_METHOD", "soft-vote")
+    monkeypatch.setattr(recipe, "SHORT_LIST", ["crowd-layer"])
+    names = {found.cls: found.name for found in find_methods(["soft-vote", "crowd-layer", BASELINE])}
+    run_epoch = Training.run_epoch
 
-    def watched(training, epoch):
-        act(names.get(type(training.method)), training.task.num_items)
-        return run_epoch(training, epoch)
+    def watch(act):
+        def watched(training, epoch):
+            act(names.get(type(training.method)), training.task.num_items)
+            return run_epoch(training, epoch)
 
-    monkeypatch.setattr(Training, "run_epoch", watched)
+        monkeypatch.setattr(Training, "run_epoch", watched)
+
+    return watch
 
 
-@pytest.mark.parametrize(("limit", "cut"), [(10_000, 1), (4000, 3), (500, 4)])
-def test_the_limit_covers_the_last_training_and_names_what_it_cut(limit, cut, monkeypatch, caplog):
-    spent = []  # An item takes a second, and five for the leader.
-    before_each_epoch(monkeypatch, lambda name, items: spent.append(items * (5 if name == LEADER else 1)))
+@pytest.mark.parametrize(
+    ("limit", "cut"),
+    [
+        (10_000, ["crowd-layer"]),
+        (4000, ["crowd-layer", BASELINE]),
+        (500, ["soft-vote", "crowd-layer", BASELINE]),
+    ],
+)
+def test_the_limit_covers_the_last_training_and_names_what_it_cut(
+    limit, cut, before_each_epoch, monkeypatch, caplog
+):
+    spent = []  # An item takes a second, and five for one method.
+    before_each_epoch(lambda name, items: spent.append(items * (5 if name == "crowd-layer" else 1)))
     monkeypatch.setattr(auto, "monotonic", lambda: sum(spent))
     model = quick(time_limit=limit, epochs=20).fit(X, Y)
     outcomes = model.candidates_["outcome"]
-    assert outcomes.index[outcomes == "cut by the time limit"].tolist() == [*SHORT_LIST, BASELINE][:cut]
-    assert f"{LEADER} is out of the comparison (cut by the time limit)" in caplog.text
-    if cut < 4:
+    assert outcomes.index[outcomes == "cut by the time limit"].tolist() == cut
+    assert "crowd-layer is out of the comparison (cut by the time limit)" in caplog.text
+    if len(cut) < 3:
         assert sum(spent) <= limit + max(spent) and outcomes[model.method_] == "chosen"
     else:
-        assert (model.method_, model.scores_, model.temperature_) == (BASELINE, None, 1)
+        assert (model.method_, model.scores_, model.temperature_) == ("soft-vote", None, 1)
 
 
-def test_a_method_that_diverges_gives_way(monkeypatch):
+def test_a_method_that_diverges_gives_way(before_each_epoch, monkeypatch):
     def act(name, items):
-        if name == LEADER or (name != BASELINE and items == len(X)):
+        if name == "soft-vote" or (name != BASELINE and items == len(X)):
             raise Diverged("the loss became NaN")
 
-    before_each_epoch(monkeypatch, act)
+    before_each_epoch(act)
     monkeypatch.setattr(Judge, "objection", lambda *_: None)
-    model = quick().fit(X, Y)
-    assert model.candidates_["outcome"].tolist() == [
+    outcomes = quick().fit(X, Y).candidates_["outcome"].tolist()
+    assert outcomes == [
         "failed: the loss became NaN",
-        *["failed on all the items: the loss became NaN"] * 2,
+        "failed on all the items: the loss became NaN",
         "chosen",
     ]
     with pytest.raises(Diverged):
@@ -125,9 +140,11 @@ def test_texts_are_encoded_once_for_all_folds_and_methods(encoded):
     assert sorted(encoded) == sorted(texts.TEXTS) and model.score(texts.TEXTS, texts.TRUTH) > 0.9
 
 
-def test_tiny_data_gets_the_baseline():
+def test_tiny_data_gets_the_default():
     model = quick().fit(X[:12], Y[:12])
-    assert model.method_ == BASELINE and set(model.candidates_["outcome"]) == {"not tried on only 12 items"}
+    assert model.method_ == DEFAULT_METHOD and set(model.candidates_["outcome"]) == {
+        "not tried on only 12 items"
+    }
 
 
 def test_one_label_an_item_and_a_class_that_most_folds_lack(caplog):
@@ -140,7 +157,8 @@ def test_one_label_an_item_and_a_class_that_most_folds_lack(caplog):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"folds": 1}, {"folds": 2.5}, {"folds": 61}, {"time_limit": 0}, {"time_limit": np.nan}]
+    "wrong",
+    [{"folds": 0}, {"folds": 1}, {"folds": 2.5}, {"folds": 61}, {"time_limit": 0}, {"time_limit": np.nan}],
 )
 def test_senseless_numbers_are_refused(wrong):
     with pytest.raises(InputError, match=r"must be|too few"):
@@ -160,19 +178,19 @@ def files(tmp_path, monkeypatch):
     return ["fit", "--annotations", "labels.csv", "--inputs", "features.csv", "--epochs", 2]
 
 
-def test_plain_fit_points_to_auto_and_scores_on_request(cli, files):
-    done = cli(*files)
-    assert done.out == "" and "--method auto" in done.err and "--folds" in done.err
-    done = cli(*files, "--folds", 2, "--truth", "truth.csv")
-    for words in ("commonest class", "recall of [red]dog", r"owl\u202e", "30 true", "not accuracy"):
+def test_a_plain_fit_is_scored(cli, files):
+    assert cli(*files, "--folds", 0).out == ""
+    done = cli(*files, "--truth", "truth.csv")
+    for words in ("commonest class", "precision", "[red]dog", r"owl\u202e", "30 true", "not accuracy"):
         assert words in " ".join(done.out.split())
 
 
 def test_the_pages_commands_and_code_run(cli, files, monkeypatch):
     # One epoch each, since the examples' sizes are not the point.
-    monkeypatch.setattr(fitting, "track", lambda epochs, *_, **__: epochs[:1])
+    run_epoch = Training.run_epoch
+    monkeypatch.setattr(Training, "run_epoch", lambda training, epoch: epoch or run_epoch(training, epoch))
     page = (ROOT / "docs" / "fitting.md").read_text(encoding="utf-8")
     lines = "".join(re.findall(r"```sh\n(crowdbench .*?)```", page, re.DOTALL)).splitlines()
     done = [cli(*shlex.split(line)[1:]) for line in lines]
-    assert {command.status for command in done} == {0} and "Chose " in done[0].out
+    assert {command.status for command in done} == {0} and any("Chose " in command.out for command in done)
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from crowdbench.benchmark.runs.tuning import write_grid
+from crowdbench.benchmark.runs.tuning import grid_text
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.util.errors import InputError
 from crowdbench.engine.config.grid import Grid
@@ -47,7 +47,7 @@ WORDS = np.array(["cat", "dog", "owl", None])
 
 
 def quick(method=None, **more):
-    return CrowdClassifier(method, **{"epochs": 2, "preset": "cpu", "device": "cpu"} | more)
+    return CrowdClassifier(method, **{"epochs": 2, "folds": 0, "preset": "cpu", "device": "cpu"} | more)
 
 
 def long_table(labels=Y):
@@ -81,17 +81,22 @@ def rewrite(path, metadata=None, **description):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", method_names())
 def test_every_method_survives_saving(method, tmp_path):
-    known = pd.DataFrame({"item": FRAME.index, "truth": WORDS[TRUTH]})
+    known = pd.DataFrame({"item": FRAME.index, "truth": WORDS[TRUTH]})[
+        : 90 if method == "true-labels" else 10
+    ]
     model = quick(method).fit(FileDataset(long_table(), FRAME, known))
     model.save(tmp_path / "model")
     loaded = CrowdClassifier.load(tmp_path / "model", device="cpu")
     assert np.array_equal(loaded.predict_proba(FRAME), model.predict_proba(FRAME))
     # Nothing is withheld for a test set, and known labels are kept.
-    assert model.corrected_labels_["label"].tolist() == known["truth"].tolist()
+    assert len(model.corrected_labels_) == 90
+    assert model.corrected_labels_["label"][: len(known)].tolist() == known["truth"].tolist()
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_the_same(fitted, saved, tmp_path):
     FRAME.iloc[::-1, ::-1].assign(label="x").to_csv(tmp_path / "new.csv")
     command = ["-m", "crowdbench", "predict", saved, "--inputs", tmp_path / "new.csv", "--probabilities"]
@@ -110,6 +115,7 @@ def test_a_model_of_format_1_still_loads():
     pd.testing.assert_frame_equal(found, expected, atol=1e-4, check_dtype=False)
 
 
+@pytest.mark.slow
 def test_a_pretrained_backbone_loads_without_its_published_weights(tmp_path, monkeypatch):
     import timm
 
@@ -216,7 +222,7 @@ def test_corrected_labels_beat_the_votes_alone(method):
     inputs, labels, truth = simulated(400)
     rows, annotators = np.nonzero(labels >= 0)
     crowd = Annotations(rows, annotators, labels[rows, annotators], 400, 5, 3)
-    corrected = quick(method, epochs=10).fit(inputs, labels).corrected_labels_["label"]
+    corrected = quick(method, epochs=10, folds=None).fit(inputs, labels).corrected_labels_["label"]
     for alone in (
         crowd.majority_vote(np.random.default_rng(0)),
         dawid_skene(crowd).posteriors.argmax(axis=1),
@@ -309,13 +315,13 @@ def test_a_tuned_grid_sets_what_the_arguments_do_not(tmp_path):
     grid = Grid(
         methods="crowd-layer,ccc", settings={"train.epochs": 9, "train.hidden": 7}, settings_for=tuned
     )
-    write_grid(grid, tmp_path / "tuned.toml", "")
+    (tmp_path / "tuned.toml").write_text(grid_text(grid, ""))
     model = quick("CrowdLayer", grid=tmp_path / "tuned.toml").fit(X, Y)
     about = model._model.description
     assert (about.train.lr, about.train.hidden, about.train.epochs, about.config["scale"]) == (0.02, 7, 2, 2)
     assert about.items == 90
     model.save(tmp_path / "model")
-    again = clone(CrowdClassifier.load(tmp_path / "model", device="cpu")).fit(X, Y)
+    again = clone(CrowdClassifier.load(tmp_path / "model", device="cpu")).set_params(folds=0).fit(X, Y)
     assert np.array_equal(again.predict_proba(X), model.predict_proba(X))
     with pytest.raises(InputError, match="one of crowd-layer, ccc"):
         quick(grid=grid).fit(X, Y)

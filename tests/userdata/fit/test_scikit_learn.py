@@ -17,7 +17,11 @@ from support.simulated import blobs
 X, Y, TRUTH = blobs(60)
 WORDS = pd.DataFrame(np.array(["cat", "dog", "owl", np.nan], dtype=object)[Y])
 MODEL = CrowdClassifier(
-    epochs=4, settings={"train.hidden": 16, "train.lr": 0.05, "train.dropout": 0}, device="cpu"
+    epochs=4,
+    folds=0,
+    preset="cpu",
+    settings={"train.hidden": 16, "train.lr": 0.05, "train.dropout": 0},
+    device="cpu",
 )
 
 EXPECTED_FAILURES = {
@@ -26,6 +30,7 @@ EXPECTED_FAILURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_the_estimator_checks():
     outcomes = check_estimator(MODEL, on_fail=None)
@@ -61,6 +66,14 @@ def test_a_matrix_that_cross_val_predict_has_recoded_is_refused():
         with pytest.raises(InputError, match="'crowd': y"):
             cross_val_predict(model, X, Y, cv=3, method="predict_proba")
     assert cross_val_predict(MODEL, X, TRUTH, cv=3, method="predict_proba").shape == (60, 3)
+
+
+def test_class_numbers_without_gaps_serve_outside_scikit_learns_tools_or_as_the_crowd():
+    full = np.where(Y < 0, TRUTH[:, None], Y)
+    plain = CrowdClassifier(**MODEL.get_params()).fit(X, full)
+    search = GridSearchCV(MODEL, {"epochs": [4]}, cv=2)
+    assert np.array_equal(search.fit(X, full).predict(X), plain.predict(X))
+    assert np.array_equal(search.fit(X, full, crowd=full).predict_proba(X), plain.predict_proba(X))
 
 
 def fitted(seed):

@@ -18,9 +18,12 @@ NOISE = [f"Some words about thing {item // 2}" for item in range(60)]
 
 
 def quick(**options):
-    return CrowdClassifier(epochs=20, device="cpu", settings={"train.lr": 0.01}, **options)
+    return CrowdClassifier(
+        epochs=20, folds=0, preset="cpu", device="cpu", settings={"train.lr": 0.01}, **options
+    )
 
 
+@pytest.mark.slow
 def test_one_export_leads_to_predictions_on_texts_in_any_form(cli, tmp_path, monkeypatch, encoded):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     titles = {"item": "HITId", "annotator": "WorkerId", "label": "Answer.kind", "body": "Input.body"}
@@ -55,6 +58,7 @@ def test_one_export_leads_to_predictions_on_texts_in_any_form(cli, tmp_path, mon
         assert model.predict(given).tolist() == ["spam", "ham"]
 
 
+@pytest.mark.slow
 def test_the_pages_commands_and_code_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     votes(text=TEXTS).to_csv("export.csv", index=False)

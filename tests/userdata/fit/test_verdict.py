@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
-from sklearn.metrics import recall_score
+from sklearn.metrics import precision_score, recall_score
 
-from crowdbench.engine.saved_model.trained import tempered
 from crowdbench.userdata.fit.calibration import fit_temperature
-from crowdbench.userdata.fit.scores import score_table
+from crowdbench.userdata.fit.scores import Scorer
 from crowdbench.userdata.fit.verdict import Judge
 from support.simulated import answers, as_crowd
+
+
+def tempered(probabilities, temperature):
+    powers = probabilities ** (1 / temperature)
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def crowd_for(items, seed=0, per_item=3, accuracies=(0.9, 0.8, 0.7, 0.6)):
@@ -33,7 +37,7 @@ def test_equal_methods_leave_the_order_alone_where_the_best_score_would_not():
 def test_a_beaten_leader_gives_way_to_the_next_in_order(per_item):
     truth, crowd, rng = crowd_for(600, per_item=per_item)
     verdict = Judge(predictions(truth, rng, a=0.6, b=0.8, c=0.82), crowd, None).verdict()
-    assert verdict.method == "b" and "a ranks higher, but b clearly agrees better" in verdict.reason
+    assert verdict.method == "b" and "a comes before it, but b clearly agrees better" in verdict.reason
 
 
 def test_a_sure_but_slight_lead_and_a_lead_on_four_items_decide_nothing():
@@ -77,19 +81,35 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
 def test_scores_match_scikit_learns():
     truth, crowd, rng = crowd_for(200, per_item=1)
     predicted, gold = predictions(truth, rng, a=0.7)["a"], np.where(truth < 2, truth, -1)
-    table, answered = score_table(predicted, crowd, gold, "xyz"), predicted.argmax(axis=1)
+    answered = predicted.argmax(axis=1)
+    table = Scorer(truth >= 0, crowd, gold).table(answered, "xyz")
     for row, labels in {
         "crowd labels": crowd.labels,
         "majority votes": crowd.labels,
         "true labels": gold,
     }.items():
         given, ours = labels[labels >= 0], answered[labels >= 0]
-        recalls = recall_score(given, ours, labels=range(3), average=None, zero_division=np.nan)
-        expected = [len(given), (given == ours).mean(), np.bincount(given).max() / len(given), *recalls]
+        precisions, recalls = (
+            measure(given, ours, labels=range(3), average=None, zero_division=np.nan)
+            for measure in (precision_score, recall_score)
+        )
+        expected = [len(given), (given == ours).mean(), np.bincount(given).max() / len(given)]
+        expected += [np.nanmean(recalls), *precisions, *recalls]
         assert table.loc[row].tolist() == pytest.approx(expected, nan_ok=True)
 
 
 def test_a_tie_shares_its_item_and_an_unlabelled_item_has_no_part():
     crowd = as_crowd(np.array([[0, 0, 1], [0, 1, -1], [-1, -1, -1]]), 2)
-    table = score_table(np.array([[1, 0], [1, 0], [np.nan] * 2]), crowd, None, "xy")
+    table = Scorer(np.ones(3, bool), crowd).table(np.zeros(3, int), "xy")
     assert table[["count", "score"]].to_numpy().tolist() == [[5, 0.6], [2, 0.75]]
+
+
+def test_a_model_that_finds_a_rare_class_beats_guessing_and_guesses_seldom_do():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(2000) < 0.03).astype(int)
+    scorer = Scorer(truth >= 0, as_crowd(truth[:, None], 2))
+    finding = np.where(rng.random(2000) < np.where(truth, 0.77, 0.05), 1, 0)
+    scores = scorer.table(finding, "ab").iloc[0]
+    assert scores["score"] < scores["commonest_class"] and scorer.beat_guessing(finding)
+    assert not scorer.beat_guessing(0 * truth)
+    assert sum(scorer.beat_guessing(rng.permutation(finding)) for _ in range(100)) < 10

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from crowdbench.benchmark.store.results import load_results
-from crowdbench.cli.file_options import FileOptions
+from crowdbench.cli.file_options import FileOptions, InputOptions
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.item_files.dataset import FileDataset, joined_data
@@ -392,7 +392,7 @@ def test_labels_may_stand_in_several_files_or_a_folder(cli, files):
     parts = sorted(Path("crowd").iterdir())
     expected = cli("aggregate", "labels.csv").out, FileDataset("labels.csv", "features.csv").identity()
     for given in ([Path("crowd")], parts):
-        source = FileOptions(annotations=given, inputs=[Path("features.csv")]).source()
+        source = FileOptions(annotations=given, items=InputOptions([Path("features.csv")])).source()
         assert (cli("aggregate", *given).out, source.identity()) == expected
         assert json.loads(cli("inspect", *given, "--json").out)["annotators"] == 3
     assert "among the files in crowd" in cli("aggregate", "crowd", "--out", "crowd/all.csv").err
@@ -406,6 +406,7 @@ def test_control_codes_in_a_models_name_stay_text(cli, files):
     assert done.status == 0 and "Wrote m\\x1b[2J" in done.err and "\x1b" not in done.err
 
 
+@pytest.mark.slow
 def test_without_truth_runs_are_cross_validated_and_called_agreement(cli, files):
     small = [
         "--methods",
@@ -447,6 +448,7 @@ def test_mistakes_get_a_message(cli, files, arguments, message):
     assert done.status == 2 and message in done.err
 
 
+@pytest.mark.slow
 def test_the_pages_commands_run(cli, files):
     names = [f"{item}.png" for item in IDS[:12]]
     paint(Path("images"), names)
