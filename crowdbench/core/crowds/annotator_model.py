@@ -145,21 +145,22 @@ class AnnotatorModel:
         """Fit the annotators to the beliefs, and give (items, slots) the log-likelihood of each item's labels.
 
         The matrices are counted on all items. Had the second labels gone to items of one class, those items alone
-        would make everybody look biased toward it. Without `matrices`, their priors stand in for them.
+        would make everybody look biased toward it. Each label is left out of the counts by which it is judged, or
+        it would vouch for itself. Without `matrices`, their priors stand in for them.
         """
-        true, given = self._true, self._given
+        true, given, cells = self._true, self._given, self._cell_of
         odds = self._skill_factors(beliefs, gold)[self._annotator] * (self._recall / (1 - self._recall))[true]
-        rates = np.where(true == given, odds, self._errors[true, given]) / (1 + odds)
+        rates = (np.where(true == given, odds, self._errors[true, given]) / (1 + odds))[cells]
         if matrices:
-            counts = self._count(beliefs) * (true < len(self._shares))
+            own = (beliefs * (self.candidates.widths == 1))[self.annotations.items]
+            counts, rule = np.bincount(cells.ravel(), own.ravel(), len(true)), self.rules[self._annotator]
             seen = np.bincount(self._row_of, counts)[self._row_of]
-            if (rule := self.rules[self._annotator]).any():
-                # Firings per item of the class, on the scale at which the prior's rates are given.
-                sizes = self._class_sizes(beliefs) + PSEUDO_COUNT
-                counts[rule] *= self._shares[given[rule]] * len(beliefs) / sizes[true[rule]]
-                seen[rule] = 0
-            rates = (counts + PSEUDO_COUNT * rates) / (seen + PSEUDO_COUNT)
-        scores: Floats = self._by_item @ np.log(rates + 1e-300)[self._cell_of]
+            # A rule's firings count per item of the class, on the scale at which the prior's rates are given.
+            exposure = self._shares[given] * len(beliefs) / (self._class_sizes(beliefs) + PSEUDO_COUNT)[true]
+            rates *= PSEUDO_COUNT
+            rates += (counts[cells] - own) * np.where(rule, exposure, 1)[cells]
+            rates /= (seen[cells] - own) * ~rule[cells] + PSEUDO_COUNT
+        scores: Floats = self._by_item @ np.log(rates.clip(min=1e-300, out=rates), out=rates)
         return scores
 
     def reliability(self, beliefs: Floats, gold: Ints) -> Floats:

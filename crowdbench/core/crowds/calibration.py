@@ -11,7 +11,7 @@ from crowdbench.core.crowds.annotator_model import AnnotatorModel
 
 FOLDS = 10
 _SPREADS = (0.5, 0.5, 2.0, 0.3)
-"""The prior's standard deviation for the temperature, a class's offset, that of unlisted classes, and a vote's weight."""
+"""The prior's standard deviations: the temperature, a class's offset, that of unlisted classes, a vote's weight."""
 
 
 def calibrated(beliefs: Floats, model: AnnotatorModel, audited: Ints, truth: Ints) -> Floats:

@@ -95,7 +95,7 @@ def find_consensus(
     for done in range(ROUNDS):
         progress(done, ROUNDS)
         # A lone label gets its belief once, from its annotator's skill. It could only confirm their matrix.
-        scores = model.log_likelihood(beliefs, gold, matrices=done > 0 or not lone.any())
+        scores = model.log_likelihood(beliefs, gold, matrices=done > 0)
         if hint is not None:
             trusted = _trust(scores, log_prior, hint) * hint
         updated = candidates.pin(softmax(scores + log_prior + trusted, axis=1), gold)
@@ -126,7 +126,7 @@ class Blend(Aggregator):
 
 
 def _tempered(model: AnnotatorModel, scores: Floats) -> Floats:
-    """The model's posterior with n labels counted as √n: they are not independent, since a hard item misleads everybody."""
+    """The model's posterior with n labels counted as √n, since a hard item misleads everybody alike."""
     widths = np.log(model.candidates.widths)
     of_one_class = scores + np.log(model.candidates.gather(model.prior)) - widths
     posteriors: Floats = softmax(
@@ -136,7 +136,7 @@ def _tempered(model: AnnotatorModel, scores: Floats) -> Floats:
 
 
 def _log_ratios(predictions: Floats, candidates: Candidates) -> Floats:
-    """(items, slots) how much likelier each class is predicted for this item than on average; 0 without a prediction."""
+    """(items, slots) how much likelier each class is predicted for this item than on average, in logarithms."""
     if (missing := np.isnan(predictions[:, 0])).all():
         return np.zeros(candidates.classes.shape)
     floor = PREDICTION_SMOOTHING / (1 - PREDICTION_SMOOTHING) * candidates.widths / candidates.num_classes
