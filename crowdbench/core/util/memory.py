@@ -1,9 +1,17 @@
-"""The size of this machine's memory, for refusing work that cannot fit before it starts."""
+"""How much memory this process may use, for refusing work that cannot fit before it starts."""
 
-import math
 import os
+import sys
 
 
-def physical_memory() -> float:
-    """In bytes. Windows gets no limit: it does not promise memory that it lacks, so it fails at once."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+def physical_memory() -> int | None:
+    """In bytes: the machine's, or less under `ulimit -v`. None on Windows, which does not say."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    size, (limit, _) = (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+        resource.getrlimit(resource.RLIMIT_AS),
+    )
+    return size if limit == resource.RLIM_INFINITY else min(size, limit)
