@@ -1,13 +1,14 @@
 """How much memory this process may use, for refusing work that cannot fit before it starts."""
 
+import math
 import os
 import sys
 
 
-def physical_memory() -> int | None:
-    """In bytes: the machine's, or less under `ulimit -v`. None on Windows, which does not say."""
+def physical_memory() -> float:
+    """In bytes: the machine's, or less under `ulimit -v`. Windows gets no limit, since it fails at once."""
     if sys.platform == "win32":
-        return None
+        return math.inf
     import resource
 
     size, (limit, _) = (
