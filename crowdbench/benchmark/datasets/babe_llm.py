@@ -39,6 +39,7 @@ class BabeLLM(TextCrowd):
         EXPERTS,
     )
     counts = Counts(2694, 13, 35006, 22200, 2000, 1668)
+    checksum = "d1f6263aabef"
 
     def read(self, folder: Path) -> Tables:
         items = pd.DataFrame.from_dict(read_experts(folder), orient="index", columns=["text", "truth"])

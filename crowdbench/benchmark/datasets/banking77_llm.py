@@ -56,6 +56,7 @@ class Banking77LLM(TextCrowd):
         ),
     )
     counts = Counts(3080, 20, 59152, 37375, 3080, 3000)
+    checksum = "670e29b2ffd5"
 
     def read(self, folder: Path) -> Tables:
         # The models labelled the published test set, so the two parts change roles.

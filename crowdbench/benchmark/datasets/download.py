@@ -8,11 +8,10 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from io import BufferedReader
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar, cast
 
 from filelock import FileLock
 
@@ -52,14 +51,18 @@ def on_github(folder: str, *files: str) -> tuple[Remote, ...]:
 
 
 def obtain(
-    read: Callable[[Path], Content], home: Path, remotes: Sequence[Remote], elsewhere: Sequence[Path] = ()
+    read: Callable[[Path], Content],
+    home: Path,
+    remotes: Sequence[Remote],
+    elsewhere: Sequence[Path] = (),
+    mirror: Sequence[Remote] = (),
 ) -> Content:
     """`read` the first of `home` and `elsewhere` that has the files; or else fill `home` from `remotes`.
 
     `read` raises FileNotFoundError for a file that is absent and InputError for one that is wrong. New
     files reach `home` only after it has accepted them, and a user's files are never changed or removed.
+    `mirror` is a second source of the same data, for when `remotes` fail.
     """
-    advice = f"Download {' and '.join(remote.url for remote in remotes)} into {home}, and run again."
     try:
         for place in (home, *elsewhere):
             try:
@@ -75,9 +78,18 @@ def obtain(
                 # Another process may have filled the folder while this one waited.
                 return read(home)
             except FileNotFoundError:
+                pass
+            try:
                 return _install(read, home, remotes)
+            except InputError as error:
+                if not mirror:
+                    raise
+                logger.info("%s Trying a copy at another address.", error)
+                return _install(read, home, mirror)
     except InputError as error:
-        raise DataUnavailable(f"{error} {advice}") from error
+        absent = [remote for remote in remotes if not (home / remote.name).exists()] or remotes
+        files = " and ".join(f"{r.url} as {r.saved_as}" if r.saved_as else r.url for r in absent)
+        raise DataUnavailable(f"{error} Download {files} into {home}, and run again.") from error
     except OSError as error:
         raise InputError(
             f"Cannot write to {home}: {error.strerror or error}. Choose another data folder with --data-dir."
@@ -94,8 +106,9 @@ def _install(read: Callable[[Path], Content], home: Path, remotes: Sequence[Remo
         try:
             content = read(staging)
         except (InputError, FileNotFoundError) as error:
-            problem = str(error).replace(f"{staging}{os.sep}", "")
-            raise InputError(f"The data from {' and '.join(origins)} is not right: {problem}") from error
+            problem = str(error).replace(f"{staging}{os.sep}", "").replace(str(staging), home.name)
+            source = origins[0] if len(origins) == 1 else f"{len(origins)} files"
+            raise InputError(f"The data from {source} is not right: {problem}") from error
         for file in [path for path in staging.rglob("*") if path.is_file()]:
             target = home / file.relative_to(staging)
             if not target.exists():
@@ -111,46 +124,48 @@ def _stage(remote: Remote, home: Path, staging: Path) -> str:
     candidates = (place / name for place in places for name in (remote.name, *remote.other_names))
     local = next((path for path in candidates if path.is_file()), None)
     origin = str(local or remote.url)
-    found: set[str] = set()
+    file = local or staging / remote.name
 
-    def consume(stream: BufferedReader) -> None:
-        start = stream.peek(64).lstrip().lower()
-        if not start:
-            raise InputError(f"{origin} is empty.")
-        if start.startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
-            raise InputError(f"{origin} is a web page, not the data.")
-        if remote.members:
-            logger.info("Unpacking %s into %s", origin, home)
-            _unpack(stream, remote, staging, origin, found)
-        else:
-            with (staging / remote.name).open("wb") as file:
-                shutil.copyfileobj(stream, file)
+    def suffices(start: Path) -> bool:
+        with suppress(InputError), tempfile.TemporaryDirectory(dir=staging) as trial:
+            _unpack(start, remote, Path(trial), origin)
+            return True
+        return False
 
-    if local:
-        with local.open("rb") as stream:
-            consume(stream)
-    else:
-        _download(remote)(home, consume)
+    if not local:
+        _download(remote.url, file, suffices)
+    with file.open("rb") as stream:
+        start = stream.read(64).lstrip().lower()
+    if not start:
+        raise InputError(f"{origin} is empty.")
+    if start.startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
+        raise InputError(f"{origin} is a web page, not the data.")
+    if remote.members:
+        logger.info("Unpacking %s into %s", origin, home)
+        _unpack(file, remote, staging, origin)
+        if not local:
+            file.unlink()
+    elif local:
+        (staging / remote.name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(local, staging / remote.name)
     return origin
 
 
-def _unpack(stream: BufferedReader, remote: Remote, staging: Path, origin: str, found: set[str]) -> None:
+def _unpack(file: Path, remote: Remote, staging: Path, origin: str) -> None:
     """Write the wanted regular files. Names come from the pattern's match, so none leaves `staging`."""
     pattern = re.compile(rf"(?:^|/)({remote.members})\Z", re.ASCII)
-    # A download that starts over may be of another edition, which must not inherit members of the last.
-    while found:
-        (staging / found.pop()).unlink()
+    found = set()
     try:
-        with tarfile.open(fileobj=stream, mode="r|*") as archive:
+        with tarfile.open(file, mode="r|*") as archive:
             for member in archive:
                 match = pattern.search(member.name)
-                if not match or not member.isfile() or not (source := archive.extractfile(member)):
+                if not match or not match[1] or not member.isfile():
                     continue
                 target = staging / match[1]
                 target.parent.mkdir(parents=True, exist_ok=True)
                 found.add(match[1])
-                with target.open("wb") as file:
-                    shutil.copyfileobj(source, file)
+                with target.open("wb") as copy:
+                    shutil.copyfileobj(cast(IO[bytes], archive.extractfile(member)), copy)
                 # MUSIC's archive is reported to end in a damaged member, so nothing further is read.
                 if len(found) == remote.count:
                     return
@@ -159,9 +174,8 @@ def _unpack(stream: BufferedReader, remote: Remote, staging: Path, origin: str, 
     raise InputError(f"{origin} holds only {len(found)} of the {remote.count} files needed.")
 
 
-def _download(remote: Remote) -> Callable[[Path, Callable[[BufferedReader], None]], None]:
-    from crowdbench.benchmark.datasets.transfer import (
-        fetch,  # Most commands download nothing, and need not import requests.
-    )
+def _download(url: str, target: Path, suffices: Callable[[Path], bool]) -> None:
+    # Most commands download nothing, and need not import pooch.
+    from crowdbench.benchmark.datasets.transfer import fetch
 
-    return partial(fetch, remote.url)
+    fetch(url, target, suffices)

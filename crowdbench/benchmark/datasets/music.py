@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
+from crowdbench.benchmark.datasets.download import GITHUB, Remote, obtain
 from crowdbench.benchmark.datasets.published import Published
 from crowdbench.core.crowds.annotations import Annotations, Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
 ADDRESS = "http://fprodrigues.com"
+MIRROR = (
+    f"{GITHUB}/shahanaibrahimosu/end-to-end-crowdsourcing/35c01c53e27eb0580648bc2b4142ad368e03882e/data/Music"
+)
 ROOT = "music_genre_classification"
 CLASS_NAMES = ("blues", "classical", "country", "disco", "hiphop", "jazz", "metal", "pop", "reggae", "rock")
 CLASSES = {name: label for label, name in enumerate(CLASS_NAMES)}
@@ -35,7 +38,9 @@ class Music(Published):
             members=rf"{ROOT}/music_genre_(?:gold|test|mturk)\.csv",
             count=3,
         )
-        return obtain(_read, folder / "music", [archive], [folder])
+        files = (f"music_genre_{part}.csv" for part in ("gold", "test", "mturk"))
+        mirror = [Remote(f"{MIRROR}/{file}", saved_as=f"{ROOT}/{file}") for file in files]
+        return obtain(_read, folder / "music", [archive], [folder], mirror)
 
 
 def _read(folder: Path) -> Dataset:

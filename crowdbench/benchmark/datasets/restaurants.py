@@ -22,6 +22,7 @@ class Restaurants(TextCrowd):
     citation = BY_DATASET[name]
     remotes = on_github("CEBaBing/CEBaB/40e68518fe66a3b5e53b52741c5b180c8a096295", f"{ARCHIVE}.zip")
     counts = Counts(1755, 150, 8775, 3982, 1755, 544)
+    checksum = "5e49351cee18"
 
     def read(self, folder: Path) -> Tables:
         with reading(path := folder / f"{ARCHIVE}.zip"), zipfile.ZipFile(path) as archive:

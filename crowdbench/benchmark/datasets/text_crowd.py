@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdbench.benchmark.datasets.content_checks import expect, reading
+from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
 from crowdbench.benchmark.datasets.download import Remote, obtain
 from crowdbench.benchmark.datasets.published import Published
 from crowdbench.benchmark.datasets.splits import MOST_TRAINING_ITEMS, stratified, text_keys, unseen
@@ -44,6 +44,8 @@ class TextCrowd(Published):
     real_crowd = True
     remotes: tuple[Remote, ...]
     counts: Counts
+    checksum = ""
+    """Of the training and test texts. It is known only where the published files themselves were at hand."""
 
     @abstractmethod
     def read(self, folder: Path) -> Tables:
@@ -67,6 +69,8 @@ class TextCrowd(Published):
             found = Counts(*map(int, crowd), len(dataset.train_inputs), len(dataset.test_inputs))
             for what, count, published in zip(Counts._fields, found, self.counts, strict=True):
                 expect(f"number of {what.replace('_', ' ')}", count, published)
+            if self.checksum:
+                expect_content([dataset.train_inputs.tolist(), dataset.test_inputs.tolist()], self.checksum)
         return dataset
 
 

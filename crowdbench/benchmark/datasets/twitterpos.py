@@ -34,6 +34,7 @@ class TwitterPOS(TextCrowd):
         TWEETS,
     )
     counts = Counts(13480, 177, 67406, 47591, 4000, 3000)
+    checksum = "ac4e710f66c9"
 
     def read(self, folder: Path) -> Tables:
         words = read_table(

@@ -24,6 +24,7 @@ class TrecRules(TextCrowd):
         *("train.json", "valid.json", "test.json"),
     )
     counts = Counts(4723, 68, 8594, 5154, 4000, 968)
+    checksum = "3839cce1000a"
 
     def read(self, folder: Path) -> Tables:
         train, valid, test = (_records(folder / f"{part}.json") for part in ("train", "valid", "test"))
@@ -47,6 +48,7 @@ class ChemProtRules(TextCrowd):
         "test.json",
     )
     counts = Counts(2756, 26, 5008, 2409, 1924, 970)
+    checksum = "e616194762f5"
 
     def read(self, folder: Path) -> Tables:
         items = pd.concat(

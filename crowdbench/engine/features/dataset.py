@@ -1,10 +1,12 @@
 """The interface of a data set, built in or plugged in."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Annotations, Ints
@@ -37,6 +39,16 @@ class Dataset:
     """Further items that nobody labelled. They have no part in the scaling or the fingerprint."""
 
     def __post_init__(self) -> None:
+        for name in ("train_inputs", "test_inputs", "unlabelled_inputs"):
+            if not isinstance(inputs := getattr(self, name), np.ndarray | None):
+                raise InputError(f"{name} must be a NumPy array, not a {type(inputs).__name__}.")
+        for name in ("train_labels", "test_labels"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _class_indices(name, getattr(self, name)))
+        if not isinstance(self.annotations, Annotations | None):
+            raise InputError(
+                f"annotations must be a crowdbench.Annotations, not a {type(self.annotations).__name__}."
+            )
         if self.kind.name == "texts":
             for raw in (self.train_inputs, self.test_inputs, self.unlabelled_inputs):
                 texts = [] if raw is None else unmix(raw)[0].ravel().tolist()
@@ -69,6 +81,20 @@ class Dataset:
         return kind_of(self.train_inputs.shape[1:])
 
 
+def _class_indices(name: str, given: Any) -> Ints:
+    labels = np.asarray(given)
+    if labels.ndim != 1:
+        raise InputError(
+            f"{name} must hold one class index for each item, but has the shape {labels.shape}. "
+            "Convert one-hot labels with argmax(axis=1)."
+        )
+    if labels.dtype.kind not in "iubf" or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+        raise InputError(
+            f"{name} must hold whole numbers that index class_names, not names, fractions or NaN."
+        )
+    return labels.astype(np.int64, copy=False)
+
+
 class Origin(Record):
     """What prepared data has forgotten of its source. Only a user's files have ids."""
 
@@ -91,8 +117,8 @@ class DatasetSource(ABC):
     citation: str = ""
     """BibTeX entries for the report's bibliography."""
     real_crowd: bool = False
-    images: bool = False
-    """Short for `input_kind = "images"`."""
+    """Whether `load` returns annotations. Otherwise crowds are simulated from the true labels."""
+    input_kind: KindName = "features"
     offered_inputs: tuple[str, ...] = ("raw", "encoded", "prepared")
     """The values of `data.inputs` that `load` may be given."""
     repeating_inputs: tuple[str, ...] = ()
@@ -100,11 +126,6 @@ class DatasetSource(ABC):
     has_test_set: bool = True
     has_true_labels: bool = True
     """Whether the truth of every training item is known."""
-
-    @property
-    def input_kind(self) -> KindName:
-        """`features`, `images` or `texts`. A subclass may state it as a plain attribute."""
-        return "images" if self.images else "features"
 
     @abstractmethod
     def identity(self) -> str:
@@ -124,7 +145,7 @@ class DatasetSource(ABC):
 
     def load_crowd(self, folder: Path) -> tuple[Annotations, tuple[str, ...], Ints | None]:
         """A real crowd with its class names and truth. Override it where the inputs are slow to load."""
-        dataset = self.load(folder, DataSettings())
+        dataset = load_checked(self, folder, DataSettings())
         if dataset.annotations is None:
             raise InputError(f"{self.title} has no real crowd.")
         return dataset.annotations, dataset.class_names, dataset.train_labels
@@ -133,3 +154,41 @@ class DatasetSource(ABC):
         """The columns and ids that a kept model and kept probabilities carry."""
         shape = dataset.train_inputs.shape[1:]
         return Origin(raw_shape=shape, columns=Columns.unnamed(shape[0]) if len(shape) == 1 else None)
+
+
+def load_checked(
+    source: DatasetSource, folder: Path, settings: DataSettings, *, unlabelled: bool = False
+) -> Dataset:
+    """Load a data set, and refuse it if it is not what its class declares, since runs are planned from that."""
+    dataset = (source.load_with_unlabelled if unlabelled else source.load)(folder, settings)
+    if fault := next(_faults(source, dataset, settings), None):
+        raise InputError(f"The data set {source.name or source.title or type(source).__name__} {fault}")
+    return dataset
+
+
+def _faults(source: DatasetSource, dataset: Dataset, settings: DataSettings) -> Iterator[str]:
+    if not isinstance(dataset, Dataset):
+        yield f"must return a crowdbench.Dataset from load, not a {type(dataset).__name__}."
+    if len(dataset.class_names) < 2:
+        yield "has one class only, so there is nothing to learn."
+    if dataset.annotations is not None and not source.real_crowd:
+        yield "returns annotations, which a simulated crowd would replace. Set real_crowd = True in its class."
+    if source.real_crowd and not dataset.annotations:
+        yield "sets real_crowd = True, but returns no annotations."
+    if not source.real_crowd and dataset.train_labels is None:
+        yield "returns neither annotations nor the train_labels from which a crowd is simulated."
+    if source.has_test_set and (dataset.test_labels is None or not len(dataset.test_labels)):
+        yield "returns no test_inputs with test_labels. Return both, or set has_test_set = False in its class."
+    inputs, kind = dataset.train_inputs, dataset.kind.name
+    if kind == "images" and (inputs.ndim != 4 or inputs.dtype != np.uint8):
+        yield (
+            f"returns {inputs.dtype} inputs of shape {inputs.shape}. Features have the shape (items, features), "
+            "and images are uint8 of shape (items, channels, height, width)."
+        )
+    if kind == "features" and inputs.dtype.kind not in "iubf":
+        yield f"returns features of type {inputs.dtype}, which are not numbers."
+    if kind != source.input_kind and settings.inputs != "prepared":
+        yield f'returns {kind}, not {source.input_kind}. Set input_kind = "{kind}" in its class.'
+    for others in (dataset.test_inputs, dataset.unlabelled_inputs):
+        if others is not None and len(others) and others.shape[1:] != inputs.shape[1:]:
+            yield f"returns training items of shape {inputs.shape[1:]}, and others of shape {others.shape[1:]}."

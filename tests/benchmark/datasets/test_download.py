@@ -6,7 +6,7 @@ import socket
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -14,8 +14,10 @@ import pytest
 import requests
 
 from crowdbench.benchmark.datasets import cifar10, cifar10n, fmnist, labelme, music, transfer, weather
+from crowdbench.benchmark.datasets.appendicitis import Appendicitis
 from crowdbench.benchmark.datasets.content_checks import expect, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
+from crowdbench.benchmark.datasets.download import GITHUB, Remote, obtain
+from crowdbench.benchmark.datasets.llmjudge import LLMJudge
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 
@@ -34,13 +36,16 @@ def only_this_machine(monkeypatch):
         return send(session, request, **{**options, "proxies": {}})
 
     monkeypatch.setattr(requests.Session, "send", checked)
-    monkeypatch.setattr(transfer, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
 
 
 @pytest.fixture
 def server():
-    """Serves `files`. It announces `missing` more bytes than it sends, or no length if that is None."""
-    site = SimpleNamespace(files={}, agents=[], missing=0)
+    """Serves `files`. It announces `missing` more bytes than it sends, or no length if that is None.
+
+    Each request takes the next of `troubles`: a status, or the number of bytes sent before the line drops.
+    """
+    site = SimpleNamespace(files={}, agents=[], missing=0, troubles=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -48,11 +53,14 @@ def server():
             if (body := site.files.get(self.path[1:])) is None:
                 self.send_error(404)
                 return
+            if (trouble := site.troubles.pop(0) if site.troubles else 10**9) < 600:
+                self.send_error(trouble)
+                return
             self.send_response(200)
             if site.missing is not None:
                 self.send_header("Content-Length", str(len(body) + site.missing))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body[:trouble])
 
         def log_message(self, *arguments):
             pass
@@ -96,15 +104,13 @@ ARCHIVE = tar({"top/a.bin": CONTENT})
 
 @pytest.mark.parametrize("missing", [0, None])
 @pytest.mark.parametrize("name", ["a.bin", "set.tar.gz"])
-def test_downloads_once_with_progress_on_stderr(server, tmp_path, capsys, name, missing):
+def test_downloads_once_under_its_own_user_agent(server, tmp_path, capsys, name, missing):
     server.files, server.missing = {"a.bin": CONTENT, "set.tar.gz": ARCHIVE}, missing
     for _ in range(2):
         assert obtain(read, tmp_path / "set", [remote(server.url, name)]) == CONTENT
     assert [agent.partition("/")[0] for agent in server.agents] == ["crowdbench"]
     assert files_in(tmp_path) == ["set/a.bin"]
-    printed = capsys.readouterr()
-    assert name in printed.err
-    assert not printed.out
+    assert not capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -133,89 +139,34 @@ def test_a_bad_download_says_what_to_do_and_leaves_nothing(server, tmp_path, nam
     assert files_in(tmp_path) == []
 
 
-@pytest.fixture
-def flaky():
-    """Serves `body`. Each request takes the next of `troubles`: a status, or the bytes sent before it drops."""
-    site = SimpleNamespace(body=CONTENT, troubles=[], next_body=None, starts=[], ranges=True, if_range=True)
-    site.header, site.longest = "ETag", 10**9
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body, trouble = site.body, site.troubles.pop(0) if site.troubles else 10**9
-            if trouble < 600:
-                return self.send_error(trouble)
-            edition, start, end = f'"{hashlib.md5(body).hexdigest()}"', 0, len(body)
-            if (
-                site.ranges
-                and self.headers["Range"]
-                and (self.headers["If-Range"] == edition or not site.if_range)
-            ):
-                start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-                end = min(end, start + site.longest)
-            site.starts.append(start)
-            self.send_response(206 if start else 200)
-            if start:
-                self.send_header("Content-Range", f"bytes {start}-{end - 1}/{len(body)}")
-            self.send_header(site.header, edition)
-            self.send_header("Content-Length", str(end - start))
-            self.end_headers()
-            site.body = site.next_body or body
-            with suppress(ConnectionError):
-                self.wfile.write(body[start:end][:trouble])
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        site.url = f"http://127.0.0.1:{http.server_port}"
-        threading.Thread(target=http.serve_forever, args=(0.005,), daemon=True).start()
-        yield site
-        http.shutdown()
-
-
-def unchecked(site, folder, name="a.bin"):
-    """No checksum stands between a spliced file and the caller."""
-    return obtain(lambda place: (place / "a.bin").read_bytes(), folder, [remote(site.url, name)])
-
-
-@pytest.mark.parametrize("header", ["ETag", "Last-Modified"])
 @pytest.mark.parametrize(
     ("name", "body"), [("a.bin", CONTENT), ("set.tar.gz", ARCHIVE)], ids=["file", "archive"]
 )
-def test_a_download_outlasts_a_busy_server_and_resumes_after_each_break(flaky, tmp_path, name, body, header):
-    flaky.body, flaky.header, flaky.troubles = body, header, [503, 429, 65_536, 502, 65_536]
-    assert unchecked(flaky, tmp_path, name) == CONTENT
-    assert flaky.starts == [0, 65_536, 131_072]
+def test_a_download_outlasts_a_busy_server_and_a_break(server, tmp_path, name, body):
+    server.files, server.troubles = {name: body}, [503, 100_000]
+    assert obtain(read, tmp_path, [remote(server.url, name)]) == CONTENT
+    assert len(server.agents) == 3
     assert files_in(tmp_path) == ["a.bin"]
 
 
-@pytest.mark.parametrize("changed", [False, True])
-@pytest.mark.parametrize(
-    "quirk",
-    [{}, {"ranges": False}, {"if_range": False}, {"header": "X-None", "if_range": False}, {"longest": 1000}],
-)
-def test_no_server_gives_a_spliced_or_short_file(flaky, tmp_path, quirk, changed):
-    vars(flaky).update(quirk, troubles=[100_000], next_body=CONTENT[::-1] if changed else CONTENT)
-    assert unchecked(flaky, tmp_path) == flaky.next_body
-    assert files_in(tmp_path) == ["a.bin"]
+def test_a_file_can_take_another_name(server, tmp_path):
+    remotes = [Remote(f"{server.url}/A.BIN", saved_as="a.bin")]
+    with pytest.raises(InputError, match=r"A\.BIN as a\.bin into"):
+        obtain(read, tmp_path, remotes)
+    server.files["A.BIN"] = CONTENT
+    assert obtain(read, tmp_path, remotes) == CONTENT
 
 
-def test_an_archive_that_changes_on_the_way_keeps_no_member_of_its_last_edition(flaky, tmp_path):
-    flaky.body, flaky.troubles = tar({"old.bin": b"x", "a.bin": CONTENT}), [100_000]
-    flaky.next_body = tar({"new.bin": b"y", "a.bin": CONTENT})
-    obtain(read, tmp_path, [Remote(f"{flaky.url}/set.tar.gz", members=r"\w+\.bin", count=2)])
-    assert files_in(tmp_path) == ["a.bin", "new.bin"]
-
-
-@pytest.mark.parametrize("changed", [False, True])
-def test_the_next_command_resumes_what_was_given_up(flaky, tmp_path, changed):
-    flaky.troubles = [65_536, *[503] * 20]
-    with pytest.raises(InputError, match=r"answered 503.*The same command resumes it"):
-        unchecked(flaky, tmp_path)
-    flaky.troubles, flaky.body = [], CONTENT[::-1] if changed else CONTENT
-    assert unchecked(flaky, tmp_path) == flaky.body
-    assert flaky.starts[-1] == (0 if changed else 65_536)
-    assert files_in(tmp_path) == ["a.bin"]
+@pytest.mark.parametrize("answer", [None, PAGE])
+def test_music_comes_from_its_second_address_if_the_first_fails(
+    server, real_data, tmp_path, monkeypatch, answer
+):
+    server.files = {f"copy/{path.name}": path.read_bytes() for path in real_data.glob("music/*/*.csv")}
+    server.files["mturk-datasets.tar.gz"] = answer
+    monkeypatch.setattr(music, "ADDRESS", server.url)
+    monkeypatch.setattr(music, "MIRROR", f"{server.url}/copy")
+    assert len(music.Music().load(tmp_path, DataSettings()).annotations) == 2945
+    assert len(list((tmp_path / "music" / music.ROOT).iterdir())) == len(files_in(tmp_path)) == 3
 
 
 @pytest.mark.parametrize("silent", [False, True])
@@ -351,3 +302,13 @@ def test_weather_comes_from_two_repositories(server, real_data, tmp_path, monkey
         assert len(weather.Weather().load(tmp_path, DataSettings()).annotations) == 14_000
     assert files_in(tmp_path) == ["weather/CF.csv", "weather/weatherTweets.tsv.gz"]
     assert len(server.agents) == 2
+
+
+@pytest.mark.parametrize("source", [Appendicitis(), LLMJudge()], ids=lambda source: source.name)
+def test_a_crowd_on_texts_downloads_every_file_that_it_reads(server, real_data, tmp_path, source):
+    server.files = {
+        file.url.removeprefix(f"{GITHUB}/"): (real_data / source.name / file.name).read_bytes()
+        for file in source.remotes
+    }
+    source.remotes = [replace(file, url=file.url.replace(GITHUB, server.url)) for file in source.remotes]
+    assert len(source.load(tmp_path, DataSettings()).train_inputs) == source.counts.training_items
