@@ -6,7 +6,8 @@ import pandas as pd
 
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.download import GITHUB, Remote
-from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, hold_out, read_table
+from crowdbench.benchmark.datasets.tables import hold_out
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, read_table
 
 ADDRESS = f"{GITHUB}/bwallace/crowd-sourced-ebm/297806d9f7db602b1f0c1f046d61a46293a42b53"
 

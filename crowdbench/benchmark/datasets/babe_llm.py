@@ -8,15 +8,8 @@ import pandas as pd
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.mbic import CLASSES, EXPERTS, read_experts
-from crowdbench.benchmark.datasets.splits import stratified
-from crowdbench.benchmark.datasets.text_crowd import (
-    Counts,
-    Tables,
-    TextCrowd,
-    labels_of,
-    read_table,
-    same_text,
-)
+from crowdbench.benchmark.datasets.splits import stratified, text_key
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, labels_of, read_table
 
 FILE = "all_runs_with_errors.csv"
 # The file's column `label` is not the truth: it was revised where GPT-4 disagreed.
@@ -44,7 +37,7 @@ class BabeLLM(TextCrowd):
     def read(self, folder: Path) -> Tables:
         items = pd.DataFrame.from_dict(read_experts(folder), orient="index", columns=["text", "truth"])
         answers = read_table(folder / FILE, ["text", *(f"{model}_label" for model in MODELS)])
-        answers = answers.set_index(same_text(answers.pop("text")))
+        answers = answers.set_index(answers.pop("text").map(text_key))
         labels = labels_of(answers[answers.index.isin(items.index)].replace("?", "-1").astype(int))
         truth = items["truth"][items.index.isin(labels["item"])]
         train = truth.index[stratified(truth.to_numpy(), TRAINING_ITEMS)]

@@ -29,18 +29,22 @@ PARSE_ERRORS = (
 )
 
 
+class _WrongFile(InputError):
+    """It names its file already, so an enclosing `reading` lets it pass."""
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Name `path` in whatever goes wrong while it is parsed. A missing file stays a FileNotFoundError."""
     try:
         yield
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, _WrongFile):
         raise
     except PermissionError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise _WrongFile(f"Cannot read {path}: {error.strerror}.") from error
     except PARSE_ERRORS as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().rstrip(".")
-        raise InputError(f"{path} is damaged or is not the published file: {reason}.") from error
+        raise _WrongFile(f"{path} is damaged or is not the published file: {reason}.") from error
 
 
 def expect(what: str, found: object, published: object) -> None:

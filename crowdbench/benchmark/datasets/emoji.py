@@ -8,7 +8,8 @@ import pandas as pd
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
-from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, hold_out, labels_of
+from crowdbench.benchmark.datasets.tables import hold_out
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, labels_of
 
 FILE = "TweetEval-Annotated.jsonl"
 CLASS_NAMES = ("fire", "camera", "winking face with tongue", "smiling face")

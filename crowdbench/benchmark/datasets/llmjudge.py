@@ -9,15 +9,9 @@ import pandas as pd
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
-from crowdbench.benchmark.datasets.text_crowd import (
-    Counts,
-    Tables,
-    TextCrowd,
-    hold_out,
-    labels_of,
-    read_table,
-    same_text,
-)
+from crowdbench.benchmark.datasets.splits import text_key
+from crowdbench.benchmark.datasets.tables import hold_out
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, labels_of, read_table
 
 RUNS_BY_TEAM = {
     "NISTRetrieval": "instruct0 instruct1 instruct2 reason0 reason1 reason2",
@@ -69,7 +63,7 @@ class LLMJudge(TextCrowd):
         )
         votes = pd.DataFrame({run: _grades(folder / run) for run in RUNS}).loc[items.index]
         # MS MARCO repeats many passages. One copy counts, or none if the copies' truths differ.
-        keys = same_text(items["text"])
+        keys = items["text"].map(text_key)
         # The file of passages lacks those of 47 pairs.
         usable = texts.notna() & ~keys.duplicated() & (items["truth"].groupby(keys).transform("nunique") == 1)
         items["part"] = hold_out(items["truth"][usable], 0.3).reindex(items.index, fill_value="unused")

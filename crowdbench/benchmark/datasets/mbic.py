@@ -9,7 +9,7 @@ from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
 from crowdbench.benchmark.datasets.download import Remote, obtain
 from crowdbench.benchmark.datasets.published import Published
-from crowdbench.benchmark.datasets.splits import text_keys
+from crowdbench.benchmark.datasets.splits import text_key
 from crowdbench.benchmark.datasets.votes import collect_votes, expect_right
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.settings.shared import DataSettings
@@ -66,8 +66,8 @@ def read_experts(folder: Path) -> dict[str, tuple[str, int]]:
         ]
         expect_content(rows, "7ee6afd5cbdf")
     experts: dict[str, tuple[str, int]] = {}
-    for key, row in zip(text_keys(text for text, _ in rows), rows, strict=True):
-        experts.setdefault(key, row)
+    for row in rows:
+        experts.setdefault(text_key(row[0]), row)
     return experts
 
 
@@ -77,7 +77,7 @@ def _read_crowd(path: Path) -> tuple[dict[str, str], Annotations]:
 
     with reading(path):
         table = pd.read_excel(path, engine="openpyxl", usecols=["text", "mturk_id", "label_bias"], dtype=str)
-        keys = text_keys(table["text"])
+        keys = table["text"].map(text_key)
         texts = {key: text.strip() for key, text in zip(keys, table["text"], strict=True)}
         expect("number of sentences", len(texts), 1700)
         votes = zip(keys, table["mturk_id"], (CLASSES[label] for label in table["label_bias"]), strict=True)

@@ -18,12 +18,12 @@ def stratified(labels: Ints, count: int = MOST_TEST_ITEMS) -> Ints:
     return np.sort(np.argsort(labels, kind="stable")[midpoints])
 
 
-def text_keys(texts: Iterable[str]) -> list[str]:
-    """Two texts count as the same if their keys, the lower-case letters and digits, are equal."""
-    return [re.sub("[^a-z0-9]", "", text.lower()) for text in texts]
+def text_key(text: str) -> str:
+    """Two English texts count as the same if their keys, the lower-case letters and digits, are equal."""
+    return re.sub("[^a-z0-9]", "", text.lower())
 
 
 def unseen(texts: Iterable[str], seen: Iterable[str]) -> Ints:
     """The places of the texts that are not the same as any in `seen`."""
-    known = set(text_keys(seen))
-    return np.flatnonzero([key not in known for key in text_keys(texts)])
+    known = set(map(text_key, seen))
+    return np.flatnonzero([text_key(text) not in known for text in texts])

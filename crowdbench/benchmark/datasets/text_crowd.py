@@ -1,4 +1,4 @@
-"""Crowds on texts whose loader only reads tables. Checking, cutting and dropping repeated texts happen here."""
+"""Crowds on texts whose loader only reads tables. Checking, cutting and splitting are shared."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ import pandas as pd
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
 from crowdbench.benchmark.datasets.download import Remote, obtain
 from crowdbench.benchmark.datasets.published import Published
-from crowdbench.benchmark.datasets.splits import MOST_TRAINING_ITEMS, stratified, text_keys, unseen
-from crowdbench.core.crowds.annotations import Annotations
+from crowdbench.benchmark.datasets.splits import MOST_TEST_ITEMS, MOST_TRAINING_ITEMS, text_key
+from crowdbench.benchmark.datasets.tables import split_tables
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
@@ -60,9 +60,16 @@ class TextCrowd(Published):
     def _checked(self, folder: Path) -> Dataset:
         with reading(folder):
             tables = self.read(folder)
-            # Where an annotator labelled an item twice, the later row counts.
             labels = tables.labels.drop_duplicates(["item", "annotator"], keep="last")
-            dataset = _split(tables.class_names, tables.items, labels)
+            texts = (
+                tables.items["text"]
+                .str.strip()
+                .str.replace(E_MAIL_ADDRESS, "someone@example.org", regex=True)
+            )
+            items = tables.items.assign(text=texts)
+            dataset = split_tables(
+                tables.class_names, items, labels, "text", MOST_TRAINING_ITEMS, MOST_TEST_ITEMS, text_key
+            )
             assert dataset.test_inputs is not None
             right = labels["label"] == labels["item"].map(tables.items["truth"])
             crowd = labels["item"].nunique(), labels["annotator"].nunique(), len(labels), right.sum()
@@ -72,44 +79,6 @@ class TextCrowd(Published):
             if self.checksum:
                 expect_content([dataset.train_inputs.tolist(), dataset.test_inputs.tolist()], self.checksum)
         return dataset
-
-
-def _split(class_names: tuple[str, ...], items: pd.DataFrame, labels: pd.DataFrame) -> Dataset:
-    """Annotators are numbered as they first appear, and their ids are neither kept nor shown."""
-    texts = items["text"].str.strip().str.replace(E_MAIL_ADDRESS, "someone@example.org", regex=True)
-    items = items.assign(text=texts)
-    train = items[(items["part"] == "train") & items.index.isin(labels["item"])]
-    train = train.iloc[stratified(train["truth"].to_numpy(), MOST_TRAINING_ITEMS)]
-    test = items[items["part"] == "test"]
-    test = test[~same_text(test["text"]).duplicated()]
-    test = test.iloc[unseen(test["text"], train["text"])]
-    test = test.iloc[stratified(test["truth"].to_numpy())]
-    labels = labels[labels["item"].isin(train.index)]
-    annotators, names = pd.factorize(labels["annotator"])
-    rows, given = train.index.get_indexer(pd.Index(labels["item"])), labels["label"].to_numpy(np.int64)
-    return Dataset(
-        class_names=class_names,
-        train_inputs=train["text"].to_numpy(object),
-        train_labels=train["truth"].to_numpy(np.int64),
-        annotations=Annotations(rows, annotators, given, len(train), len(names), len(class_names)),
-        test_inputs=test["text"].to_numpy(object),
-        test_labels=test["truth"].to_numpy(np.int64),
-    )
-
-
-def hold_out(
-    truth: "pd.Series[int]", share: float, groups: "pd.Series[Any] | None" = None
-) -> "pd.Series[str]":
-    """The column `part` for a set with no published split. A group stays whole, in the class of its first item."""
-    numbers = np.arange(len(truth)) if groups is None else pd.factorize(groups)[0]
-    classes = truth.to_numpy()[np.unique(numbers, return_index=True)[1]]
-    chosen = stratified(classes, round(share * len(classes)))
-    return pd.Series(np.where(np.isin(numbers, chosen), "test", "train"), truth.index)
-
-
-def same_text(texts: "pd.Series[str]") -> "pd.Series[str]":
-    """Keys that are equal where the texts count as the same."""
-    return pd.Series(text_keys(texts), texts.index)
 
 
 def read_table(path: Path, columns: list[str], *, header: bool = True, **options: Any) -> pd.DataFrame:

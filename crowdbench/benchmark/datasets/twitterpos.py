@@ -8,14 +8,8 @@ import pandas as pd
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, reading
 from crowdbench.benchmark.datasets.download import on_github
-from crowdbench.benchmark.datasets.text_crowd import (
-    Counts,
-    Tables,
-    TextCrowd,
-    class_numbers,
-    hold_out,
-    read_table,
-)
+from crowdbench.benchmark.datasets.tables import hold_out
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, class_numbers, read_table
 
 VOTES, TWEETS = "gimpel_crowdsourced-tf.tsv", "dh.xlsx"
 TAGS = ("ADJ", "ADP", "ADV", "CONJ", "DET", "NOUN", "NUM", "PRON", "PRT", ".", "VERB", "X")

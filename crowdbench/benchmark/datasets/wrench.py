@@ -8,7 +8,9 @@ import pandas as pd
 from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
-from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, hold_out, labels_of, same_text
+from crowdbench.benchmark.datasets.splits import text_key
+from crowdbench.benchmark.datasets.tables import hold_out
+from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, labels_of
 
 TREC_TRAINING_RECORDS = 4965
 
@@ -54,7 +56,7 @@ class ChemProtRules(TextCrowd):
         items = pd.concat(
             [_records(folder / f"{part}.json") for part in ("valid", "test")], ignore_index=True
         )
-        items["part"] = hold_out(items["truth"], 0.3, same_text(items["text"]))
+        items["part"] = hold_out(items["truth"], 0.3, items["text"].map(text_key))
         items["text"] = items["entity1"] + " | " + items["entity2"] + " | " + items["text"]
         class_names = (
             *("Part of", "Regulator", "Upregulator", "Downregulator", "Agonist"),

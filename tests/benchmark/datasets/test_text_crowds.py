@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdbench.benchmark.datasets.text_crowd import hold_out
+from crowdbench.benchmark.datasets.tables import hold_out
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json
@@ -30,7 +30,18 @@ PUBLISHED = {
     "trec-rules": (6, 4723, 68, 8594, 59.97, 53.35),
     "chemprot-rules": (10, 2756, 26, 5008, 48.10, 55.39),
 }
-CONTENT = {}
+CONTENT = {
+    "enisear": "2e9ae66500dd",
+    "restaurants": "d3dd6c0ed6f9",
+    "appendicitis": "1bfdc5b4ea8f",
+    "twitterpos": "8eef5e1b2f76",
+    "emoji": "d7d619df2bad",
+    "banking77-llm": "91ca6cf4fdfb",
+    "llmjudge": "8df739b6d2a2",
+    "babe-llm": "f9be45b21921",
+    "trec-rules": "3b2ea0abaf9e",
+    "chemprot-rules": "b444d2226727",
+}
 
 
 @pytest.fixture(scope="module")
