@@ -19,8 +19,8 @@ class Emoji(TextCrowd):
     name = "emoji"
     title = "Emoji"
     note = (
-        "Emoji's four columns of labels are taken to be four people, because their accuracies differ steadily; "
-        "the publisher does not say so."
+        "Emoji's publisher numbers the annotators from 0 to 3 without saying that each number is one person. "
+        "They are taken to be four people, because their accuracies differ steadily."
     )
     citation = BY_DATASET[name]
     remotes = on_github("keimoriyama/TweetEval_Annotated/55a5efae509cc8497c306e3986e2c5b83808054c", FILE)
