@@ -35,7 +35,7 @@ LARGEST_BATCH = 2**63 - 1
 PER_METHOD = (
     *("optimizer", "lr", "annotator_lr", "momentum", "weight_decay", "schedule"),
     *("annotator_optimizer", "annotator_weight_decay", "warm_up", "average"),
-    *("dropout", "input_dropout", "batch_size", "epochs", "sparse_updates"),
+    *("dropout", "input_dropout", "batch_size", "epochs", "sparse_updates", "pool_rules"),
 )
 """The `train` settings that one method may have of its own. The backbone and the data are the column's."""
 
@@ -102,6 +102,9 @@ class TrainSettings(Settings):
     precision: Literal["float32", "bf16"] = Field("float32", description="of the backbone's body")
     compile: bool = Field(False, description="run the backbone's body through torch.compile")
     sparse_updates: bool = Field(False, description="step only the annotators in the batch")
+    pool_rules: bool = Field(
+        False, description="treat labelling rules, which each name one class, as one annotator"
+    )
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -126,7 +126,18 @@ def test_a_run_on_texts_encodes_once_on_the_device_that_was_asked_for(cli, real_
 
     monkeypatch.setattr(text_encoder, "_load", load)
     monkeypatch.setattr("crowdbench.benchmark.runs.runner.available_devices", lambda: ["cuda:0"])
-    options = ("--data-dir", real_data, "--out", tmp_path / "out", "--devices", "cpu", "--dry-run")
+    options = (
+        "--data-dir",
+        real_data,
+        "--out",
+        tmp_path / "out",
+        "--devices",
+        "cpu",
+        "--debug",
+        "--epochs",
+        1,
+        "--force",
+    )
     for _ in range(2):
         done = cli("run", "--methods", "major-vote", "--datasets", "weather", "--seeds", 1, *options)
         assert done.status == 0, done.err
