@@ -58,6 +58,8 @@ class Description(Settings):
     """Of one item as the backbone takes it."""
     temperature: PositiveFloat = 1.0
     """`predict` divides the logarithms of the probabilities by it, which calibrates them."""
+    offsets: tuple[float, ...] = ()
+    """As in `Calibration`."""
     class_prior: tuple[PositiveFloat, ...] = ()
     """The mean of its probabilities on the training items, where a fit measured it."""
     balanced: bool = False
@@ -125,7 +127,7 @@ class TrainedModel:
         return self.predict_calibrated(np.require(prepared, requirements=["C", "W"]), device)
 
     def predict_calibrated(self, prepared: NDArray[Any], device: str) -> Floats:
-        calibration = Calibration(self.description.temperature, self.correction)
+        calibration = Calibration(self.description.temperature, self.description.offsets, self.correction)
         return calibration.apply(self.predict_prepared(prepared, device), prepared)
 
     def update(self, **facts: Any) -> None:

@@ -104,7 +104,7 @@ def _wide_votes(inputs: Any, labels: Any, count: int) -> pd.DataFrame:
         if not ours.equals(theirs) and set(ours) == set(theirs):
             raise InputError("X and y have the same index in different orders. Pass y.loc[X.index].")
     matrix = matrix.reshape(count, -1)
-    absent = pd.isna(matrix) | np.ma.getmaskarray(np.ma.asarray(labels)).reshape(count, -1)
+    absent = pd.isna(matrix) | (labels.mask.reshape(count, -1) if np.ma.is_masked(labels) else False)
     rows, annotators = np.nonzero(~absent)
     return pd.DataFrame({"row": rows, "annotator": annotators, "label": matrix[rows, annotators]})
 
@@ -134,10 +134,11 @@ def as_votes(inputs: Any, labels: Any, count: int, missing: Any) -> pd.DataFrame
 
 def _true_labels(inputs: Any, labels: Any, count: int, missing: Any) -> "pd.Series[Any]":
     """Those that are known, by their rows."""
-    if labels is not None and np.shape(labels) != (count,):
+    if labels is None:
+        return pd.Series(dtype=object)
+    if np.shape(labels) != (count,):
         raise InputError(f"truth and audit need a label or a gap for each row of X, so the shape ({count},).")
-    known = _wide_votes(inputs, [None] * count if labels is None else labels, count)
-    return _filled(known, missing).set_index("row")["label"]
+    return _filled(_wide_votes(inputs, labels, count), missing).set_index("row")["label"]
 
 
 def could_be_recoded(labels: Any) -> bool:

@@ -4,18 +4,21 @@ import logging
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 from crowdbench.core.util.wording import counted
-from crowdbench.engine.saved_model.calibration import TEMPERATURES, Calibration, features_of, log_of
+from crowdbench.engine.saved_model.calibration import CLEAR_GAIN, TEMPERATURES, Calibration, features_of
 from crowdbench.userdata.fit.corrected import vote_likelihood
 from crowdbench.userdata.fit.fitting import PreparedFit
 from crowdbench.userdata.fit.true_labels import FEWEST_TRUE_LABELS, learn_from_sample
 
 FEWEST_CHECKED = 50
 """With fewer items that have a second label or a true one, the annotators' errors cannot be estimated."""
+DOMINANT = 0.8
+"""Below this proportion of the commonest class, uneven votes are as often the crowd's bias as the truth."""
+MOST_ITEMS = 20_000
 PARTS = 5
 log = logging.getLogger(__name__)
 
@@ -25,8 +28,8 @@ def _errors_show(votes: Annotations, gold: Ints | None) -> bool:
     return bool((sources > 1).sum() >= FEWEST_CHECKED)
 
 
-def fit_temperature(predicted: Floats, votes: Annotations, gold: Ints | None) -> float:
-    """The T under which probabilities in proportion to `predicted` ** (1 / T) make the labels likeliest.
+def learn_from_votes(predicted: Floats, votes: Annotations, gold: Ints | None) -> Calibration:
+    """The temperature that makes the labels likeliest; where one class dominates, also a power of the prior.
 
     Taking the votes for the truth would count the annotators' mistakes against the model, and leave it too
     modest. So the votes are evidence of the class, as strong as the consensus finds them.
@@ -34,16 +37,24 @@ def fit_temperature(predicted: Floats, votes: Annotations, gold: Ints | None) ->
     evidence = vote_likelihood(votes, gold) if _errors_show(votes, gold) else votes.vote_shares()
     if gold is not None:
         evidence = np.where(gold[:, None] >= 0, gold[:, None] == np.arange(votes.num_classes), evidence)
-    seen = ~np.isnan(predicted[:, 0])
-    logits, evidence = log_of(predicted[seen]), evidence[seen]
+    seen = np.flatnonzero(~np.isnan(predicted[:, 0]))
+    seen = seen[:: len(seen) // MOST_ITEMS + 1]
+    logits, evidence = Calibration().logits(predicted[seen]), evidence[seen]
+    winners = votes.majority_vote(np.random.default_rng(0))
+    prior = (np.bincount(winners[winners >= 0], minlength=votes.num_classes) + 1) / (winners >= 0).sum()
 
-    def surprise(log_temperature: float) -> float:
-        tempered = log_softmax(logits / np.exp(log_temperature), axis=1)
-        # The prior keeps a few items that are all right from making the model certain.
-        return float(log_temperature**2 - logsumexp(tempered, b=evidence, axis=1).sum())
+    def surprise(values: Floats) -> float:
+        log_temperature, power = values
+        tempered = log_softmax(logits / np.exp(log_temperature) + power * np.log(prior), axis=1)
+        # The first term keeps a few items that are all right from making the model certain.
+        return float(values @ values - logsumexp(tempered, b=evidence, axis=1).sum())
 
-    best = minimize_scalar(surprise, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 1e-3})
-    return float(np.exp(best.x))
+    best = minimize(surprise, [0.0, 0.0], bounds=[np.log(TEMPERATURES), (0, 0)], tol=1e-7)
+    if prior.max() >= DOMINANT:
+        shifted = minimize(surprise, best.x, bounds=[np.log(TEMPERATURES), (None, None)], tol=1e-7)
+        if best.fun - shifted.fun > CLEAR_GAIN:
+            return Calibration(float(np.exp(shifted.x[0])), tuple((shifted.x[1] * np.log(prior)).tolist()))
+    return Calibration(float(np.exp(best.x[0])))
 
 
 def calibrate(predicted: Floats, fit: PreparedFit, sample: NDArray[np.bool_]) -> tuple[Calibration, Floats]:
@@ -53,7 +64,7 @@ def calibrate(predicted: Floats, fit: PreparedFit, sample: NDArray[np.bool_]) ->
     prediction, so scores on them stay honest.
     """
     gold, inputs = fit.examples.gold, features_of(fit.data.train_inputs)
-    start = Calibration(fit_temperature(predicted, fit.votes, gold))
+    start = learn_from_votes(predicted, fit.votes, gold)
     if gold is None or len(rows := np.flatnonzero(sample)) < FEWEST_TRUE_LABELS:
         target = (
             "the true class, as far as the labels reveal it"

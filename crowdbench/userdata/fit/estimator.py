@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -136,7 +137,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             model = choice.model if choice else fit_model(recipes[0], fit)
         found = None if held_out is None else assess(held_out, fit, balanced=self.balanced)
         if found:
-            model.update(temperature=found.calibration.temperature)
+            model.update(temperature=found.calibration.temperature, offsets=found.calibration.offsets)
             model.correction = found.calibration.correction
         predicted = (
             found.predicted if found else np.full((len(examples.item_ids), len(examples.classes)), np.nan)
@@ -148,10 +149,19 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._may_be_recoded = self._is_clone and crowd is None and could_be_recoded(y)
         self.scores_, self.remarks_ = (found.scores, found.remarks) if found else (None, [])
         self.candidates_, self.reason_ = (choice.candidates, choice.reason) if choice else (None, None)
-        self.corrected_labels_ = corrected_labels(
-            examples.item_ids, examples.classes, fit.votes, predicted, examples.gold, examples.audited, seed
+        known = examples.gold, examples.audited
+        self._correct = partial(
+            corrected_labels, examples.item_ids, examples.classes, fit.votes, predicted, *known, seed
         )
+        vars(self).pop("corrected_labels_", None)
         return self
+
+    @cached_property
+    def corrected_labels_(self) -> pd.DataFrame:
+        """Computed on first use, so that only those who want them wait."""
+        if "_correct" not in vars(self):
+            raise AttributeError("corrected_labels_ exists after fit, and is not kept in a saved model.")
+        return self._correct()
 
     def predict_proba(self, X: Any) -> Floats:
         """(items, classes) for an array, a DataFrame (columns go by name), texts, or paths as for `--inputs`."""
@@ -250,7 +260,10 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickles.to_state(vars(self))
+        state = dict(vars(self))
+        if state.pop("_correct", None):
+            state["corrected_labels_"] = self.corrected_labels_
+        return pickles.to_state(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Arguments that a pickle lacks, since they came later, get their defaults."""

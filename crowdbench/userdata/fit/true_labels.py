@@ -14,13 +14,11 @@ from scipy.special import log_softmax
 from scipy.stats import mannwhitneyu
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
-from crowdbench.engine.saved_model.calibration import TEMPERATURES, Calibration, correction_inputs, log_of
+from crowdbench.engine.saved_model.calibration import CLEAR_GAIN, TEMPERATURES, Calibration, correction_inputs
 
 FEWEST_TRUE_LABELS = 20
 MOST_TRUE_LABELS = 2000
 """The correction is fitted on no more. With that many, the method itself learns from them."""
-CLEAR_GAIN = 4.0
-"""In held-out log-likelihood. Chance gives this much about once in a hundred fits."""
 PENALTIES = np.logspace(-2, 3, 11)
 
 
@@ -88,22 +86,28 @@ def learn_from_sample(predicted: Floats, inputs: Floats, labels: Ints, start: Ca
     ]
     features = correction_inputs(predicted, inputs)
     _, scores, weights = min((_ridge(features, scale, targets) for scale in scales), key=lambda fit: fit[0])
-    logits, usual = log_of(predicted), np.log(start.temperature)
+    logits = start.logits(predicted)
 
     def loss(values: Floats) -> float:
-        combined = logits / np.exp(values[0]) + values[1] * scores
+        log_temperature, weight = values
+        combined = logits / np.exp(log_temperature) + weight * scores
         # The prior keeps a few labels that are all right from making the model certain.
-        prior = (values[0] - usual) ** 2 + (values[1] / 10) ** 2
-        return float(prior - (log_softmax(combined, axis=1) * targets).sum())
+        return float(
+            log_temperature**2 + (weight / 10) ** 2 - (log_softmax(combined, axis=1) * targets).sum()
+        )
 
     plain, corrected = (
-        minimize(loss, [usual, 0.0], bounds=[np.log(TEMPERATURES), (0, most)]) for most in (0, None)
+        minimize(loss, [0.0, 0.0], bounds=[np.log(TEMPERATURES), (0, most)]) for most in (0, None)
     )
-    if plain.fun - corrected.fun > CLEAR_GAIN:
-        return Calibration(float(np.exp(corrected.x[0])), corrected.x[1] * weights)
-    # The votes of all items gave the temperature, and a small sample must show it wrong to replace it.
-    refuted = loss(np.array([usual, 0.0])) - plain.fun > CLEAR_GAIN
-    return Calibration(float(np.exp(plain.x[0]))) if refuted else start
+    best = corrected if plain.fun - corrected.fun > CLEAR_GAIN else plain
+    # The votes of all items gave the start, and a small sample must show it wrong to replace it.
+    if loss(np.zeros(2)) - best.fun < CLEAR_GAIN:
+        return start
+    further = float(np.exp(best.x[0]))
+    offsets = tuple(offset / further for offset in start.offsets)
+    return Calibration(
+        start.temperature * further, offsets, best.x[1] * weights if best is corrected else None
+    )
 
 
 def _ridge(features: Floats, scale: Floats, targets: Floats) -> tuple[float, Floats, Floats]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_score, recall_score
 
-from crowdbench.userdata.fit.calibration import fit_temperature
+from crowdbench.userdata.fit.calibration import learn_from_votes
 from crowdbench.userdata.fit.scores import Scorer
 from crowdbench.userdata.fit.verdict import Judge
 from support.simulated import answers, as_crowd
@@ -67,15 +67,32 @@ def test_calibration_finds_the_chance_of_the_true_class(temperature, accuracy, p
     truth = rng.multinomial(1, chances).argmax(axis=1)
     crowd = as_crowd(answers(truth, 3, (accuracy,) * 6, per_item, rng), 3)
     stated = tempered(chances, 1 / temperature)
-    calibrated = tempered(stated, fit_temperature(stated, crowd, truth if known else None))
+    calibrated = tempered(stated, learn_from_votes(stated, crowd, truth if known else None).temperature)
     right = (chances.argmax(axis=1) == truth).mean()
     assert abs(calibrated.max(axis=1).mean() - right) < 0.03 < 0.09 < abs(stated.max(axis=1).mean() - right)
+
+
+@pytest.mark.parametrize(("rate", "shifted"), [(0.05, True), (0.35, False)])
+def test_a_model_that_takes_classes_for_equal_learns_that_one_dominates(rate, shifted):
+    rng = np.random.default_rng(0)
+    truth = (rng.random(3000) < rate).astype(int)
+    odds = np.exp(2 * rng.normal(2 * truth - 1))
+    equal = np.column_stack([1 / (1 + odds), odds / (1 + odds)])
+    found = learn_from_votes(equal, as_crowd(answers(truth, 2, (0.9,) * 5, 3, rng), 2), None)
+    assert bool(found.offsets) == shifted
+    if shifted:
+        bayes = odds * rate / (odds * rate + 1 - rate)
+        assert np.abs(found.apply(equal, equal)[:, 1] - bayes).mean() < 0.01
 
 
 def test_a_few_right_answers_do_not_make_a_model_certain():
     truth = np.arange(6) % 3
     stated = 0.4 * np.eye(3)[truth] + 0.2
-    assert 0.6 < tempered(stated, fit_temperature(stated, as_crowd(truth[:, None], 3), None)).max() < 0.9
+    assert (
+        0.6
+        < tempered(stated, learn_from_votes(stated, as_crowd(truth[:, None], 3), None).temperature).max()
+        < 0.9
+    )
 
 
 def test_scores_match_scikit_learns():
