@@ -26,14 +26,16 @@ class Calibration:
     def logits(self, probabilities: Floats) -> Floats:
         """Without the correction. They are finite, so that evidence can overrule a model that is certain."""
         logits: Floats = np.log(probabilities.clip(min=np.finfo(np.float32).tiny)) / self.temperature
-        return logits + (self.offsets or 0)
+        logits += self.offsets or 0
+        return logits
 
     def apply(self, probabilities: Floats, prepared: NDArray[Any]) -> Floats:
         if self.correction is None and not self.offsets:
             powers: Floats = (probabilities / probabilities.max(axis=1, keepdims=True)) ** (
                 1 / self.temperature
             )
-            return powers / powers.sum(axis=1, keepdims=True)
+            powers /= powers.sum(axis=1, keepdims=True)
+            return powers
         logits = self.logits(probabilities)
         if self.correction is not None:
             logits += correction_inputs(probabilities, features_of(prepared)) @ self.correction

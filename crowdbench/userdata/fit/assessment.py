@@ -28,7 +28,8 @@ class Assessment:
 def class_prior(predicted: Floats) -> Floats:
     """The mean of a model's probabilities, with one more item for each class so that none is 0."""
     sums: Floats = np.nansum(predicted, axis=0) + 1
-    return sums / sums.sum()
+    sums /= sums.sum()
+    return sums
 
 
 def assess(held_out: Floats, fit: PreparedFit, *, balanced: bool) -> Assessment:

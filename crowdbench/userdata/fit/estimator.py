@@ -78,7 +78,10 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     _is_clone = _may_be_recoded = False
+    scores_: pd.DataFrame | None
     remarks_: list[str]
+    candidates_: pd.DataFrame | None
+    reason_: str | None
 
     def __init__(
         self,
@@ -153,7 +156,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._correct = partial(
             corrected_labels, examples.item_ids, examples.classes, fit.votes, predicted, *known, seed
         )
-        vars(self).pop("corrected_labels_", None)
+        self.__dict__.pop("corrected_labels_", None)
         return self
 
     @cached_property
@@ -267,7 +270,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Arguments that a pickle lacks, since they came later, get their defaults."""
-        vars(self).update(vars(CrowdClassifier()) | pickles.from_state(state))
+        self.__dict__.update(vars(CrowdClassifier()) | pickles.from_state(state))
         if hasattr(self, "_model"):
             self._adopt(self._model)
 

@@ -12,9 +12,10 @@ from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 CROWD, VOTE, TRUTH, AUDIT = "crowd labels", "majority votes", "true labels", "audited labels"
 
 
-def answers_of(probabilities: Floats, prior: Sequence[float] | Floats | None = None) -> Ints:
+def answers_of(probabilities: Floats, prior: Floats | None = None) -> Ints:
     """The likeliest classes, which maximise accuracy. Divided by a class `prior`, they maximise mean recall."""
-    return (probabilities if prior is None else probabilities / np.asarray(prior)).argmax(axis=1)
+    answers: Ints = (probabilities if prior is None else probabilities / prior).argmax(axis=1)
+    return answers
 
 
 class Scorer:

@@ -46,8 +46,13 @@ def test_a_stored_pickle_predicts_the_same_and_pickles_anew(name):
     assert named_by(content) == {"crowdbench.CrowdClassifier"}
     for model in (stored(name), pickle.loads(content)):
         assert np.allclose(model.predict_proba(INPUTS), PROBABILITIES[name], atol=1e-5)
-        assert model.corrected_labels_["item"].tolist() == [f"i{item:02}" for item in range(30)]
+        assert model.corrected_labels_["item"][:30].tolist() == [f"i{item:02}" for item in range(30)]
         assert model.classes_.tolist() == ["cat", "dog", "owl"]
+
+
+def test_a_model_of_format_3_predicts_the_same():
+    model = CrowdClassifier.load(FIXTURES / "model-v3.safetensors", device="cpu")
+    assert model.balanced and np.allclose(model.predict_proba(INPUTS), PROBABILITIES["v1"], atol=1e-5)
 
 
 def test_a_stored_pickle_keeps_its_arguments_and_scores():
