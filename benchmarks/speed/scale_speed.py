@@ -1,65 +1,51 @@
-"""An epoch on 500,000 items, 1.5 million labels, 10,000 annotators and 64 features, against a tenth of the items.
+"""An epoch on 100,000 labels and on a million, with 3 labels an item, 1,000 annotators, 10 classes and 64 features.
 
-Each method runs in a new process, whose peak memory includes torch and the data. Linux only.
+Each method and size gets a new process on one thread. Memory is the growth of its peak from before the data is
+made, so it leaves out torch itself. Linux only.
 """
 
 import argparse
 import multiprocessing
 import resource
-import statistics
 import time
 
 import numpy as np
-import torch
-from timing import ratio, simulated_crowd, start
+from timing import simulated_crowd, start
 
+from crowdbench.benchmark.runs.launch.worker import configure_process
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
-from crowdbench.engine.training.devices import keep_freed_memory
 
 
-def measure(method: str, sparse: bool, batch_size: int, threads: int, rounds: int) -> str:
-    keep_freed_memory()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
+def epoch_seconds(method: str, labels: int, arguments: argparse.Namespace) -> float:
+    inputs = np.random.default_rng(0).standard_normal((labels // 3, 64), dtype=np.float32)
+    crowd = simulated_crowd(len(inputs), arguments.annotators)
+    training = start(method, crowd, inputs, batch_size=512, sparse_updates=arguments.sparse_updates)
+    started = time.process_time()
+    training.run_epoch(training.settings.epochs - 1)  # CCC is past its warm-up.
+    return time.process_time() - started
 
-    def epoch(items: int) -> float:
-        inputs = np.random.default_rng(0).standard_normal((items, 64), dtype=np.float32)
-        training = start(
-            method, simulated_crowd(items, 10_000), inputs, batch_size=batch_size, sparse_updates=sparse
-        )
-        started = time.perf_counter()
-        training.run_epoch(training.settings.epochs - 1)  # CCC is past its warm-up.
-        return time.perf_counter() - started
 
-    epoch(2 * batch_size)
-    seconds: dict[str, list[float]] = {"whole": [], "tenth": []}
-    for _ in range(rounds):
-        before, whole, after = epoch(50_000), epoch(500_000), epoch(50_000)
-        seconds["whole"].append(whole)
-        seconds["tenth"].append((before + after) / 2)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    whole, times = statistics.median(seconds["whole"]), ratio(seconds, "whole", "tenth")
-    return f"{method:12} {whole:6.1f} s  {times:5.1f} x a tenth  {peak:.2f} GB"
+def measure(method: str, labels: int, arguments: argparse.Namespace) -> tuple[float, float]:
+    """Seconds and megabytes."""
+    configure_process(threads=1)
+    epoch_seconds(method, 3000, arguments)  # Imports and first calls stay off the clock.
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds = epoch_seconds(method, labels, arguments)
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", default=",".join(PAPER_METHODS))
+    parser.add_argument("--annotators", type=int, default=1000)
     parser.add_argument("--sparse-updates", action="store_true")
-    parser.add_argument("--batch-size", type=int, default=512)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    for method in arguments.methods.split(","):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            options = (
-                method,
-                arguments.sparse_updates,
-                arguments.batch_size,
-                arguments.threads,
-                arguments.rounds,
-            )
-            print(pool.apply(measure, options), flush=True)
+    print("method            100,000 labels       a million   growth in time")
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        for method in arguments.methods.split(","):
+            small, large = (pool.apply(measure, (method, labels, arguments)) for labels in (10**5, 10**6))
+            cells = (f"{seconds:6.2f} s {megabytes:4.0f} MB" for seconds, megabytes in (small, large))
+            print(f"{method:15}", *cells, f"{large[0] / small[0]:8.1f} x", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,17 +22,21 @@ from crowdbench.engine.training.loop import Training
 
 
 def interleave(
-    contenders: Mapping[str, Callable[[], object]], rounds: int, *, uncounted: int = 1
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int,
+    *,
+    uncounted: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, list[float]]:
     """Seconds per call. The contenders take turns, after rounds that are not counted."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(uncounted + rounds):
         for name, call in contenders.items():
-            start = time.perf_counter()
+            start = clock()
             call()
             if torch.cuda.is_initialized():
                 torch.cuda.synchronize()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(clock() - start)
     return {name: times[uncounted:] for name, times in seconds.items()}
 
 
