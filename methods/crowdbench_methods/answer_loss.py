@@ -29,17 +29,18 @@ class AnswerLoss:
         self.misses = self.answers.scatter(1, batch.labels[:, None], likelihoods - 1)
         self.errors = self.weights * self.misses
         """(annotations, given) the gradient in p M."""
+        self.in_classes, self.in_matrices = self.matrices.gradients(self.errors)
 
     def value(self) -> Tensor:
         return -self.padded.log().mean()
 
     def logit_gradient(self) -> Tensor:
         """(batch, classes)"""
-        return _through_softmax(self.classes, self.matrices.vector_gradient(self.errors))
+        return _through_softmax(self.classes, self.in_classes())
 
     def matrix_gradient(self) -> Tensor:
         """(held, true, given)"""
-        return self.matrices.matrix_gradient(self.classes, self.errors)
+        return self.in_matrices(self.classes)
 
     def mixed_gradient(self, direction: Tensor) -> Tensor:
         """(held, true, given) the gradient in the matrices of `(direction * logit_gradient()).sum()`.
@@ -52,5 +53,5 @@ class AnswerLoss:
         # The weights change too, through ε.
         loss_change = (product_change * self.misses).sum(dim=1, keepdim=True)
         error_change.addcmul_(self.errors, loss_change / self.padded, value=-EPSILON)
-        outer = self.matrices.matrix_gradient
-        return outer(class_change, self.errors) + outer(self.classes, error_change)
+        _, change_in_matrices = self.matrices.gradients(error_change)
+        return self.in_matrices(class_change) + change_in_matrices(self.classes)

@@ -30,10 +30,12 @@ class COINNet(ConfusionMethod):
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config, config.scale)
-        # One row per observed (item, annotator) pair; the source keeps one for every pair.
-        self.outliers = task.new_annotator_table(torch.zeros(len(task.annotations), task.num_classes))
-        # Adam moves every outlier by about its learning rate, which would swamp the probabilities of many classes.
-        self.outlier_unit = min(10 / task.num_classes, 1) ** 2
+        # One row per observed (item, annotator) pair; the source keeps one for every pair. Adam moves an outlier
+        # by about its learning rate, and momentum goes on moving it between its batches. That would swamp the small
+        # probabilities of many classes, so there the outliers have a smaller unit, and move only in their batch.
+        start, many = torch.zeros(len(task.annotations), task.num_classes), task.num_classes > 10
+        self.outliers = task.new_annotator_table(start, sparse=many)
+        self.outlier_unit = min(10 / task.num_classes, 1)
 
     def loss(self, batch: Batch) -> Tensor:
         probabilities = self.predict(batch.inputs)

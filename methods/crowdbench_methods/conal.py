@@ -42,8 +42,8 @@ class CoNAL(LossMethod):
 
     def gate(self, batch: Batch) -> Tensor:
         """(annotations,) the weight of the common confusion in each answer."""
-        items = normalize(self.embed_item(batch.inputs)).index_select(0, batch.rows)
-        return (items * normalize(self.embed_annotator(batch.annotators))).sum(dim=1).sigmoid()
+        annotators = self.embed_annotator.matrices(batch).map(lambda vectors: normalize(vectors)[:, :, None])
+        return annotators.multiply(normalize(self.embed_item(batch.inputs)))[:, 0].sigmoid()
 
     def loss(self, batch: Batch) -> Tensor:
         probabilities = self.model(batch.inputs).softmax(dim=1)

@@ -32,11 +32,14 @@ class CrowdLayer(LossMethod):
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
-        ones = torch.ones(task.num_annotators, task.num_classes)
-        start = layer_diagonal(config.scale, task.num_classes) * ones
-        self.weights = task.new_annotator_table(start.diag_embed() if config.variant == "MW" else start)
+        annotators, classes = task.num_annotators, task.num_classes
+        diagonal = torch.full((classes,), float(layer_diagonal(config.scale, classes)))
+        start = diagonal.diag() if config.variant == "MW" else diagonal
+        self.weights = task.new_annotator_table(start.expand(annotators, *start.shape))
         self.weights.requires_grad_(config.variant != "VB")
-        self.biases = task.new_annotator_table(0 * ones) if "B" in config.variant else None
+        self.biases = (
+            task.new_annotator_table(torch.zeros(annotators, classes)) if "B" in config.variant else None
+        )
 
     def answer_logits(self, probabilities: Tensor, batch: Batch) -> Tensor:
         """(batch, classes) class probabilities to (annotations, classes) logits of the answers."""

@@ -1,9 +1,12 @@
 """Dawid and Skene, "Maximum likelihood estimation of observer error-rates using the EM algorithm", 1979."""
 
+from typing import Annotated
+
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from crowdbench import Batch, LossMethod, MethodConfig, Task, dawid_skene
+from crowdbench import Added, Batch, LossMethod, MethodConfig, Task, dawid_skene
 from crowdbench_methods import citations
 
 
@@ -14,9 +17,15 @@ class DawidSkene(LossMethod):
     version = 2
     citation = citations.DAWID_SKENE
 
-    def __init__(self, task: Task, config: MethodConfig) -> None:
+    class Config(MethodConfig):
+        iterations: Annotated[int, Added(was=100)] = Field(100, ge=0, description="the most rounds of EM")
+        smoothing: Annotated[float, Added(was=10.0)] = Field(
+            10.0, ge=0, description="pseudo-counts in each row of a confusion matrix"
+        )
+
+    def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
-        fitted = dawid_skene(task.annotations)
+        fitted = dawid_skene(task.annotations, iterations=config.iterations, smoothing=config.smoothing)
         self.posteriors = task.tensor(fitted.posteriors)
         self.confusions = fitted.confusions
         self.accuracy = task.tensor(fitted.confusions.diagonal(axis1=1, axis2=2) @ fitted.prior)

@@ -1,11 +1,13 @@
 """DoctorNet: Guan, Gulshan, Dai and Hinton, "Who said what", AAAI 2018."""
 
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
-from crowdbench import Batch, CrowdMethod, MethodConfig, Search, Task
+from crowdbench import Added, Batch, CrowdMethod, MethodConfig, Search, Task
 from crowdbench_methods import citations
 
 
@@ -19,6 +21,10 @@ class DoctorNet(CrowdMethod):
     class Config(MethodConfig):
         weighted: bool = Field(False, description="learn how much each head counts in the average")
         weight_lr: float = Field(0.03, gt=0, description="Adam's rate for those weights")
+        by_workload: Annotated[bool, Added(was=False)] = Field(
+            False,
+            description="a head counts in proportion to its annotator's labels, or starts so if weighted",
+        )
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
@@ -31,8 +37,10 @@ class DoctorNet(CrowdMethod):
         self.biases = task.new_annotator_table(bias.expand(task.num_annotators, -1))
         self.optimizer = task.new_optimizer(self.parameters())
 
-        self.active = task.tensor(task.annotations.workloads().nonzero()[0])
-        self.head_logits = nn.Parameter(torch.zeros(len(self.active), device=task.device), config.weighted)
+        workloads = task.tensor(task.annotations.workloads().astype(float))
+        self.active = workloads.nonzero()[:, 0]
+        counts = workloads[self.active] if config.by_workload else torch.ones_like(workloads[self.active])
+        self.head_logits = nn.Parameter(counts.log(), config.weighted)
         if config.weighted:
             self.weighting = task.new_optimizer(
                 [self.head_logits], lr=config.weight_lr, kind="adam", weight_decay=0

@@ -9,8 +9,8 @@ from torch.nn.functional import batch_norm
 
 from crowdbench_methods.confusion import row_softmax
 
-LOGITS_AT_ONCE = 2**18
-"""A megabyte, which stays in a processor's cache."""
+LOGITS_AT_ONCE = 2**17
+"""Half a megabyte, which stays in a processor's cache."""
 
 
 class AnnotationNorm(nn.BatchNorm1d):
@@ -22,35 +22,44 @@ class AnnotationNorm(nn.BatchNorm1d):
 
 
 class _Columns(torch.autograd.Function):
-    """Chosen columns of the row softmax of `weight @ hidden`, a few rows of the matrices at a time.
+    """Chosen columns of the row softmax of `weight @ hidden + bias`, a few rows of the matrices at a time.
 
     Autograd would pass over all annotations × classes² logits ten times, and they do not fit in the cache.
     """
 
     @staticmethod
-    def forward(context: Any, weight: Tensor, hidden: Tensor, labels: Tensor) -> Tensor:
-        """(true, given, width), (width, annotations) and (k, annotations) to (true, k, annotations)."""
-        classes, count = len(weight), hidden.shape[1]
-        context.step = max(LOGITS_AT_ONCE // (classes * count), 1) if weight.is_cpu else classes
-        context.rates, columns = [], []
-        for rows in weight.split(context.step):
-            context.rates.append(rates := (rows @ hidden).softmax(dim=1))
-            columns.append(rates.gather(1, labels.expand(len(rows), -1, -1)))
-        context.save_for_backward(weight, hidden, labels, chosen := torch.cat(columns))
+    def forward(context: Any, weight: Tensor, bias: Tensor, hidden: Tensor, labels: Tensor) -> Tensor:
+        """`hidden` is (width, annotations) and `labels` (k, annotations). The result is (true, k, annotations)."""
+        classes, count = math.isqrt(len(weight)), hidden.shape[1]
+        context.step = max(LOGITS_AT_ONCE // (classes * count), 1)
+        context.powers, columns, totals = [], [], []
+        for rows, shifts in zip(*(x.split(context.step * classes) for x in (weight, bias)), strict=True):
+            logits = (rows @ hidden).add_(shifts[:, None]).view(-1, classes, count)
+            context.powers.append(powers := logits.sub_(logits.amax(dim=1, keepdim=True)).exp_())
+            totals.append(powers.sum(dim=1, keepdim=True))
+            columns.append(powers.gather(1, labels.expand(len(powers), -1, -1)))
+        total = torch.cat(totals)
+        context.save_for_backward(weight, hidden, labels, total, chosen := torch.cat(columns) / total)
         return chosen
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        weight, hidden, labels, chosen = context.saved_tensors
-        of_weight, of_hidden = [], torch.zeros_like(hidden)
-        pieces = weight.split(context.step), (gradient * chosen).split(context.step), context.rates
-        for rows, pull, rates in zip(*pieces, strict=True):
-            of_logits = rates * -pull.sum(dim=1, keepdim=True)
-            of_logits = of_logits.scatter_add_(1, labels.expand_as(pull), pull).flatten(0, 1)
-            of_weight.append(of_logits @ hidden.T)
-            of_hidden.addmm_(rows.flatten(0, 1).T, of_logits)
-        return torch.cat(of_weight).view_as(weight), of_hidden, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        weight, hidden, labels, total, chosen = context.saved_tensors
+        pulls = gradient * chosen
+        pushes = pulls.sum(dim=1, keepdim=True) / -total
+        of_weight, of_bias, of_hidden, by_annotation = [], [], torch.zeros_like(hidden), hidden.T.contiguous()
+        pieces = (
+            weight.split(context.step * len(chosen)),
+            pulls.split(context.step),
+            pushes.split(context.step),
+        )
+        for rows, pull, push, powers in zip(*pieces, context.powers, strict=True):
+            of_logits = (powers * push).scatter_add_(1, labels.expand_as(pull), pull).flatten(0, 1)
+            of_weight.append(of_logits @ by_annotation)
+            of_bias.append(of_logits.sum(dim=1))
+            of_hidden.addmm_(rows.T, of_logits)
+        return torch.cat(of_weight), torch.cat(of_bias), of_hidden, None
 
 
 class ConfusionLayer(nn.Linear):
@@ -67,8 +76,8 @@ class ConfusionLayer(nn.Linear):
 
     def likelihoods(self, hidden: Tensor, probabilities: Tensor, labels: Tensor) -> Tensor:
         """(k, annotations) the chance of each of (k, annotations) labels, given (annotations, true) classes."""
-        weight = torch.cat([self.weight, self.bias[:, None]], dim=1).view(self.classes, self.classes, -1)
-        columns: Tensor = _Columns.apply(
-            weight, torch.cat([hidden.T, hidden.new_ones(1, len(hidden))]), labels
-        )
+        if len(hidden) * self.out_features <= LOGITS_AT_ONCE or not hidden.is_cpu:
+            given = labels.T[:, None].expand(-1, self.classes, -1)
+            return (probabilities[:, :, None] * self.matrices(hidden).gather(2, given)).sum(dim=1).T
+        columns: Tensor = _Columns.apply(self.weight, self.bias, hidden.T.contiguous(), labels)
         return (probabilities.T[:, None] * columns).sum(dim=0)

@@ -35,12 +35,10 @@ class UnionNet(LossMethod):
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)
-        if config.start == "votes":
-            start = np.log(task.annotations.confusions() + EPSILON)
-        else:
+        start = np.log(task.annotations.confusions() + EPSILON)
+        if config.start == "identity":
             diagonal = confusion_diagonal(1 - EPSILON, task.num_classes)
-            block = np.where(np.eye(task.num_classes), diagonal, EPSILON / (task.num_classes - 1))
-            start = np.tile(block, (task.num_annotators, 1, 1))
+            start[:] = np.where(np.eye(task.num_classes), diagonal, EPSILON / (task.num_classes - 1))
         # (true, annotator × given), as in the paper
         self.transition = torch.nn.Parameter(task.tensor(start).transpose(0, 1).flatten(1))
         self.votes = task.tensor(task.annotations.labels_per_item())
@@ -51,7 +49,7 @@ class UnionNet(LossMethod):
         if self.config.variant == "A":
             log_answers = (logits.softmax(dim=1) @ self.transition).log_softmax(dim=1)
             return -log_answers[batch.rows, pairs].sum() / len(logits)
-        log_columns = self.transition.log_softmax(dim=1).T.contiguous().index_select(0, pairs)
+        log_columns = self.transition.log_softmax(dim=1).index_select(1, pairs).T
         log_answers = (logits.log_softmax(dim=1).index_select(0, batch.rows) + log_columns).logsumexp(dim=1)
         return -(log_answers / self.votes[batch.items[batch.rows]]).sum() / len(logits)
 

@@ -98,6 +98,15 @@ def test_doctor_net():
     torch.testing.assert_close(method.predict(batch.inputs), heads[:, :-1].mean(1))
 
 
+def test_doctor_net_can_count_each_head_by_its_labels():
+    training, batch = start("doctor-net", CROWD, config={"by_workload": True}, lr=0.3)
+    training.run_epoch(0)
+    weights, heads = (MATRIX >= 0).sum(0) / len(CROWD), doctor_heads(training.method, batch)
+    torch.testing.assert_close(
+        training.method.predict(batch.inputs), torch.einsum("r,irc->ic", weights, heads)
+    )
+
+
 def test_weighted_doctor_net_learns_from_those_who_did_not_label_the_item():
     method, batch = build("doctor-net", weighted=True)
     heads, weights = doctor_heads(method, batch)[:, :-1].detach(), method.head_logits.softmax(0)
@@ -355,3 +364,13 @@ def test_crowd_layer_x2_averages_crowd_layer_with_a_differently_started_one():
     first, second = one.method.predict(batch.inputs), two.method.second.predict(batch.inputs)
     assert not torch.allclose(first, second)
     torch.testing.assert_close(two.method.predict(batch.inputs), (first + second) / 2)
+
+
+def test_with_many_classes_coin_nets_outliers_move_only_in_their_batch():
+    training, _ = start("coin-net", random_crowd(classes=12), batch_size=6)
+    first, second = training.batches(0)
+    training.method.update(first)
+    before = training.method.outliers.weight.detach().clone()
+    training.method.update(second)
+    moved = (training.method.outliers.weight != before).any(dim=1)
+    assert moved.nonzero()[:, 0].tolist() == sorted(second.indices.tolist())

@@ -44,7 +44,7 @@ class AnnotatorTable(nn.Module):
 
     def matrices(self, batch: Batch) -> BatchMatrices:
         """For a table of shape (annotators, n, m): the batch's matrices, ready to normalise and multiply by."""
-        return BatchMatrices(*self._needed(batch.annotators), batch.rows, batch.labels, len(batch.items))
+        return BatchMatrices(*self._needed(batch.annotators), batch)
 
     def transform(self, vectors: Tensor, annotators: Tensor) -> Tensor:
         """(annotations, n) to (annotations, m): each row vector times its annotator's (n, m) matrix."""

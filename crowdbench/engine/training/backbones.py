@@ -10,7 +10,6 @@ from torch.nn.functional import batch_norm
 
 from crowdbench.core.settings.shared import TrainSettings
 from crowdbench.core.util.errors import InputError, plain
-from crowdbench.engine.training.dropout import Dropout
 from crowdbench.engine.training.memory import check_room
 
 BACKBONES = ("mlp", "cnn", "lenet", "resnet18", "resnet34")
@@ -56,6 +55,18 @@ def backbone_name(name: str) -> str:
     raise InputError(
         f"Unknown backbone '{bare}'.{hint} Choose from: {', '.join(BACKBONES)} or a timm model's name."
     )
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, comparing uniform numbers with the rate takes half as long as torch's Bernoulli draws."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1 and features.is_cpu):
+            return super().forward(features)
+        kept = 1 - self.p
+        return features * torch.rand_like(features, dtype=torch.float64).lt_(kept).to(features.dtype).div_(
+            kept
+        )
 
 
 class _BatchNorm(nn.BatchNorm1d):

@@ -1,12 +1,14 @@
 """The annotators' matrices that a batch needs, and the choice between one product and gathering."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
+
+from crowdbench.engine.training.batches import Batch
 
 MOST_WASTE = 25
 """Multiplying every row by every matrix is quicker than gathering while it makes at most so many products for
@@ -24,11 +26,13 @@ def _bag_products(vectors: Tensor, matrices: Tensor, places: Tensor) -> Tensor:
     return embedding_bag(bags, matrices.reshape(-1, width), mode="sum", per_sample_weights=vectors)
 
 
+def _sums(values: Tensor, places: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, *values.shape[1:]).index_add_(0, places, values)
+
+
 def _summed_outer_products(left: Tensor, right: Tensor, count: int, places: Tensor | None) -> Tensor:
-    products = left[:, :, None] * right[:, None]
-    if places is None:
-        return products
-    return products.new_zeros(count, *products.shape[1:]).index_add_(0, places, products)
+    outer = left[:, :, None] * right[:, None]
+    return outer if places is None else _sums(outer, places, count)
 
 
 class _BagProducts(torch.autograd.Function):
@@ -69,32 +73,36 @@ def products(vectors: Tensor, matrices: Tensor, places: Tensor | None) -> Tensor
     return torch.bmm(stacks.view(len(matrices), depth, -1), matrices).flatten(0, 1).index_select(0, slots)
 
 
-@dataclass(frozen=True, slots=True)
 class BatchMatrices:
     """The (n, m) matrix of each annotation's annotator. Get it from `AnnotatorTable.matrices(batch)`.
 
     Where annotators recur in the batch, each one's matrix is held once. Which are held affects only the speed.
     """
 
-    held: Tensor
-    """(held, n, m)"""
-    annotators: Tensor
-    """(held,) whose each matrix is."""
-    _places: Tensor | None
-    """(annotations,) each one's matrix among those held; None if each has its own."""
-    _rows: Tensor
-    _labels: Tensor
-    _size: int
+    def __init__(self, held: Tensor, annotators: Tensor, places: Tensor | None, batch: Batch) -> None:
+        """`places` has each annotation's matrix among those held, or is None if each has its own."""
+        self.held = held
+        """(held, n, m)"""
+        self.annotators = annotators
+        """(held,) whose each matrix is."""
+        self._places, self._rows, self._labels = places, batch.rows, batch.labels
+        self._size, self._count = batch.items.shape[0], held.shape[0]
+        self._pairs = None
+        """Each annotation's number among all pairs of a row and a matrix; None where gathering is quicker."""
+        if places is not None and is_dense(self._size, self._count, places.shape[0]):
+            self._pairs = places.add(batch.rows, alpha=self._count)
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         """Apply a function that treats each of a stack of matrices alone, such as a softmax of their rows."""
-        return replace(self, held=function(self.held))
+        mapped = copy(self)
+        mapped.held = function(self.held)
+        return mapped
 
     def multiply(self, vectors: Tensor) -> Tensor:
         """(batch, n) to (annotations, m): each annotation's item's vector times its annotator's matrix."""
-        if (pairs := self._pairs()) is None:
+        if self._pairs is None:
             return gathered_products(vectors.index_select(0, self._rows), self.held, self._places)
-        return (vectors @ self._side_by_side()).view(-1, self.held.shape[2]).index_select(0, pairs)
+        return (vectors @ self._side_by_side()).view(-1, self.held.shape[2]).index_select(0, self._pairs)
 
     def columns(self) -> Tensor:
         """(annotations, n) the column of each annotation's label in its annotator's matrix."""
@@ -103,30 +111,23 @@ class BatchMatrices:
             return self.held.gather(2, self._labels[:, None, None].expand(-1, height, 1))[:, :, 0]
         return self.held.mT.reshape(-1, height).index_select(0, self._places * width + self._labels)
 
-    def vector_gradient(self, errors: Tensor) -> Tensor:
-        """(batch, n) the gradient in `multiply`'s vectors, given the (annotations, m) gradient in its result."""
-        if (pairs := self._pairs()) is None:
-            each = gathered_products(errors, self.held.mT, self._places)
-            return each.new_zeros(self._size, each.shape[1]).index_add_(0, self._rows, each)
-        return self._spread(errors, pairs) @ self._side_by_side().T
+    def gradients(self, errors: Tensor) -> tuple[Callable[[], Tensor], Callable[[Tensor], Tensor]]:
+        """`multiply`'s derivatives without autograd, given the (annotations, m) gradient in its result.
 
-    def matrix_gradient(self, vectors: Tensor, errors: Tensor) -> Tensor:
-        """(held, n, m) the gradient in the matrices, given the gradient in the result of `multiply(vectors)`."""
-        count, height, width = self.held.shape
-        if (pairs := self._pairs()) is None:
-            return _summed_outer_products(vectors.index_select(0, self._rows), errors, count, self._places)
-        return (vectors.T @ self._spread(errors, pairs)).view(height, count, width).transpose(0, 1)
-
-    def _pairs(self) -> Tensor | None:
-        """Each annotation's number among all pairs of a row and a matrix; None where gathering is quicker."""
-        if self._places is None or not is_dense(self._size, len(self.held), len(self._rows)):
-            return None
-        return self._places.add(self._rows, alpha=len(self.held))
+        The first function gives the (batch, n) gradient in the vectors. The second takes the vectors, and gives
+        the (held, n, m) gradient in the matrices.
+        """
+        rows, places, (count, height, width) = self._rows, self._places, self.held.shape
+        if self._pairs is None:
+            return (
+                lambda: _sums(gathered_products(errors, self.held.mT, places), rows, self._size),
+                lambda vectors: _summed_outer_products(vectors.index_select(0, rows), errors, count, places),
+            )
+        spread = _sums(errors, self._pairs, self._size * count).view(self._size, -1)
+        return (
+            lambda: spread @ self._side_by_side().T,
+            lambda vectors: (vectors.T @ spread).view(height, count, width).transpose(0, 1),
+        )
 
     def _side_by_side(self) -> Tensor:
         return self.held.transpose(0, 1).flatten(1)
-
-    def _spread(self, errors: Tensor, pairs: Tensor) -> Tensor:
-        """(batch, held × m), with zeros where an annotator did not label an item."""
-        every = errors.new_zeros(self._size * len(self.held), errors.shape[1])
-        return every.index_add_(0, pairs, errors).view(self._size, -1)

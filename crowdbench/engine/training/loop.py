@@ -20,8 +20,10 @@ from crowdbench.engine.training.attributes import keep_own_tables_dense, own_par
 from crowdbench.engine.training.averaging import WeightAverage
 from crowdbench.engine.training.batches import Batch, Inputs, TrainingData
 from crowdbench.engine.training.config import restore_config
+from crowdbench.engine.training.memory import refusing_lack_of_memory
 from crowdbench.engine.training.method import CrowdMethod
 from crowdbench.engine.training.optimizers import OptimizerPool
+from crowdbench.engine.training.rules import pool_of_rules
 from crowdbench.engine.training.stages import stage_data
 from crowdbench.engine.training.task import Task
 
@@ -55,12 +57,18 @@ class Training:
         data: TrainingData,
         seed: int,
     ) -> None:
+        crowd, pooled = data.annotations, settings.pool_rules and not method.models_rules
+        self.pool = pool_of_rules(crowd) if pooled else np.arange(crowd.num_annotators)
+        """(annotators,) under whose number the method knows each. Index its estimates of annotators by this."""
+        if pooled:
+            data = replace(data, annotations=replace(crowd, annotators=self.pool[crowd.annotators]))
         self.settings, self.seed, self._data = settings, seed, data
         self._optimizers = OptimizerPool(settings)
         own_data = data if method.uses_unlabelled else replace(data, unlabelled=None)
         self.task = Task(own_data, _with_annotator_defaults(settings, method), self._optimizers, seed)
         self._reseed("start")
-        self.method = method(self.task, restore_config(method.Config, config)).to(self.task.device)
+        with refusing_lack_of_memory(crowd):
+            self.method = method(self.task, restore_config(method.Config, config)).to(self.task.device)
         keep_own_tables_dense(self.method)
         self.logged: dict[str, float | None] = {}
         """What the method logged in the last epoch."""
@@ -122,6 +130,10 @@ class Training:
         """Train for one epoch, after any first stages that are left, and return the mean loss."""
         for _ in self.run_stages():
             pass
+        with refusing_lack_of_memory(self.task.annotations):
+            return self._train_epoch(epoch)
+
+    def _train_epoch(self, epoch: int) -> float:
         self._reseed(epoch)
         self.task._journal.clear()
         self._optimizers.scheduled = scheduled_optimizers(self.method)

@@ -46,7 +46,7 @@ class CrowdMethod(nn.Module, ABC):
     title: ClassVar[str] = ""
     """The name in tables; the class's name if empty."""
     version: ClassVar[int] = 0
-    """Raise it when the results change. Only an installed class that declares it is not hashed as well."""
+    """Raise it when the results change. The code of any method that is not built in is hashed as well."""
     many_class_revision: ClassVar[int] = 0
     """Raise it in place of `version` when the results change only for more than ten classes."""
     role: ClassVar[Literal["method", "ceiling"]] = "method"
@@ -61,6 +61,8 @@ class CrowdMethod(nn.Module, ABC):
     """Whether the task should hold the training items that nobody labelled."""
     own_learner: ClassVar[bool] = False
     """Whether it uses no backbone and finishes in its first epoch, like a kernel ridge. Tables mark it."""
+    models_rules: ClassVar[bool] = False
+    """Whether it models labelling rules itself, and so gets them apart even under `train.pool_rules`."""
     citation: ClassVar[str] = ""
     """The BibTeX entry of the method's paper."""
 

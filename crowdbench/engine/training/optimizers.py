@@ -63,9 +63,21 @@ class Optimizer(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         for part, saved in zip(self._parts, state_dict["parts"], strict=True):
+            if isinstance(part, torch.optim.RAdam) and "fused" in saved["param_groups"][0]:
+                saved = _from_own_radam(saved)
             # An earlier release may have saved fewer of a group's settings.
             groups = [now | then for now, then in zip(part.param_groups, saved["param_groups"], strict=True)]
             part.load_state_dict(saved | {"param_groups": groups})
+
+
+def _from_own_radam(saved: dict[str, Any]) -> dict[str, Any]:
+    """Some checkpoints of format 2 hold the state of a fused RAdam with names of its own."""
+    state = {
+        place: {"step": own["step"], "exp_avg": own["mean"], "exp_avg_sq": own["square"]}
+        for place, own in saved["state"].items()
+    }
+    groups = [{name: group[name] for name in group.keys() - {"fused"}} for group in saved["param_groups"]]
+    return {"state": state, "param_groups": groups}
 
 
 def minimize(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:

@@ -118,10 +118,16 @@ class Task:
         self._backbones.append(backbone)
         return backbone
 
-    def new_annotator_table(self, start: Tensor) -> AnnotatorTable:
-        """Trainable parameters that start at `start`, of shape (annotators, ...)."""
-        check_room(start.numel(), self.device, "A table of annotators", "Use fewer annotators or classes.")
-        table = AnnotatorTable(start.to(self.device), sparse=self._settings.sparse_updates)
+    def new_annotator_table(self, start: Tensor, *, sparse: bool = False) -> AnnotatorTable:
+        """Trainable parameters that start at `start`, of shape (annotators, ...).
+
+        A step moves only the looked-up entries of a `sparse` table, as of every table under `train.sparse_updates`.
+        """
+        advice = (
+            "Use fewer annotators or classes, or a method without such a table, such as the majority vote."
+        )
+        check_room(start.numel(), self.device, "A table of annotators", advice)
+        table = AnnotatorTable(start.to(self.device), sparse=sparse or self._settings.sparse_updates)
         self._tables.append(table)
         return table
 
@@ -149,7 +155,7 @@ class Task:
         """Splits a group into backbones' parameters, other dense ones and sparse tables, with their settings."""
         settings = self._settings
         in_backbones = {parameter for backbone in self._backbones for parameter in backbone.parameters()}
-        in_tables = {table.weight for table in self._tables if settings.sparse_updates}
+        in_tables = {table.weight for table in self._tables if table._sparse}
         network, others, tables = list[Tensor](), list[Tensor](), list[Tensor]()
         for parameter in [group["params"]] if isinstance(group["params"], Tensor) else group["params"]:
             (network if parameter in in_backbones else tables if parameter in in_tables else others).append(

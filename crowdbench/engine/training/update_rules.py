@@ -1,7 +1,6 @@
-"""How parameters step: torch's rules, a quicker RAdam, and rules for tables whose rows keep their own time."""
+"""How parameters step: torch's rules, and rules for tables whose rows keep their own time."""
 
 import math
-from collections import defaultdict
 from typing import Any
 
 import torch
@@ -10,7 +9,6 @@ from torch.optim.adam import adam
 
 Group = dict[str, Any]
 BETAS, EPSILON = (0.9, 0.999), 1e-8
-_ONE = torch.ones((), dtype=torch.float32)
 TRACTABLE = 5
 """RAdam steps by momentum alone until its average of squares is longer than this, as torch's does."""
 
@@ -24,82 +22,27 @@ def _rectification(steps: Tensor, beta: float) -> Tensor:
 
 
 class Adam(torch.optim.Adam):
-    """On a CPU, torch's checks take longer than a small network's update. This goes straight to its kernel."""
+    """torch's functional Adam, without the checks of its class, which take as long as a small network's update."""
 
+    OPTIONS = ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused", "decoupled_weight_decay")
+
+    @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         stepped = [
             [value for value in group["params"] if value.grad is not None] for group in self.param_groups
         ]
-        if not all(value.is_cpu and self.state.get(value) for values in stepped for value in values):
+        if not all(self.state.get(value) for values in stepped for value in values):
             super().step()  # This also makes the state.
             return
         for group, parameters in zip(self.param_groups, stepped, strict=True):
-            if parameters:
-                self._step(parameters, group)
-
-    @torch.no_grad()
-    def _step(self, parameters: list[Tensor], group: Group) -> None:
-        states = [self.state[parameter] for parameter in parameters]
-        means, squares, steps = (
-            [state[name] for state in states] for name in ("exp_avg", "exp_avg_sq", "step")
-        )
-        largest = [state["max_exp_avg_sq"] for state in states if group["amsgrad"]]
-        gradients: list[Any] = [parameter.grad for parameter in parameters]
-        settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
-        first, second = group["betas"]
-        torch._foreach_add_(steps, _ONE, alpha=1)
-        kernel = torch._fused_adamw_ if group.get("decoupled_weight_decay") else torch._fused_adam_
-        kernel(parameters, gradients, means, squares, largest, steps, beta1=first, beta2=second, **settings)
-
-
-class RAdam(torch.optim.Optimizer):
-    """`torch.optim.RAdam` in one pass over the parameters: it is fused Adam at a changing rate and epsilon."""
-
-    def __init__(self, groups: list[Group]) -> None:
-        # torch keeps the step counts of a `fused` optimiser on the device when it loads them.
-        super().__init__(groups, {"betas": BETAS, "eps": EPSILON, "fused": True})
-
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            by_age = defaultdict[int, list[Tensor]](list)
-            for parameter in group["params"]:
-                if parameter.grad is None:
-                    continue
-                if not (state := self.state[parameter]):
-                    state |= {name: torch.zeros_like(parameter) for name in ("mean", "square")}
-                    # The kernel reads `step` on the device; `age` is the same count, read without a wait.
-                    state |= {"step": parameter.new_zeros((), dtype=torch.float32), "age": 0}
-                state["age"] += 1
-                by_age[state["age"]].append(parameter)
-            for age, parameters in by_age.items():
-                self._step(parameters, age, group)
-
-    def _step(self, parameters: list[Tensor], age: int, group: Group) -> None:
-        first, second = group["betas"]
-        factor = float(_rectification(torch.tensor(age, dtype=torch.float64), second))
-        means, squares, steps = (
-            [self.state[parameter][name] for parameter in parameters] for name in ("mean", "square", "step")
-        )
-        gradients: list[Any] = [parameter.grad for parameter in parameters]
-        settings: Group = {"beta1": first, "beta2": second, "weight_decay": group["weight_decay"]}
-        # Adam adds epsilon after it corrects the squares' bias, and RAdam before.
-        settings |= {"lr": group["lr"] * factor, "eps": group["eps"] / math.sqrt(1 - second**age)}
-        adam(
-            parameters,
-            gradients,
-            means,
-            squares,
-            [],
-            steps,
-            fused=True,
-            amsgrad=False,
-            maximize=False,
-            **settings,
-        )
-        if not factor:
-            for parameter, mean in zip(parameters, means, strict=True):
-                parameter.add_(mean, alpha=-group["lr"] / (1 - first**age))
+            gradients: list[Any] = [parameter.grad for parameter in parameters]
+            means, squares, largest, steps = (
+                [state[name] for parameter in parameters if name in (state := self.state[parameter])]
+                for name in ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
+            )
+            options = {name: group[name] for name in self.OPTIONS if name in group}
+            options["beta1"], options["beta2"] = group["betas"]
+            adam(parameters, gradients, means, squares, largest, steps, **options)
 
 
 class RowOptimizer(torch.optim.Optimizer):
@@ -165,5 +108,5 @@ def make_rule(kind: str, groups: list[Group], *, sparse: bool, momentum: float) 
     if kind == "sgd":
         return torch.optim.SGD(groups, momentum=momentum)
     if kind == "radam":
-        return RAdam(groups)
+        return torch.optim.RAdam(groups)
     return (torch.optim.AdamW if kind == "adamw" else Adam)(groups, fused=True)

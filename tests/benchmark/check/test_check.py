@@ -76,7 +76,7 @@ def test_a_start_that_ignores_the_number_of_classes_fails(only, monkeypatch, nam
 MANUAL = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-method.md").read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("name", ["Biased", "Restarts", "SecondOpinion", "TwoViews"])
+@pytest.mark.parametrize("name", ["Biased", "Confused", "Restarts", "SecondOpinion", "TwoViews"])
 def test_the_manuals_examples_pass(tmp_path, name):
     (source,) = [block for block in MANUAL if f"class {name}(" in block]
     (tmp_path / "example.py").write_text(source)

@@ -47,8 +47,9 @@ def test_the_written_out_gradients_are_autograds(table_and_batch):
     table, batch = table_and_batch
     matrices, vectors = table.matrices(batch), torch.randn(ITEMS, HEIGHT, requires_grad=True)
     errors = torch.randn(len(batch.rows), WIDTH)
+    in_vectors, in_matrices = matrices.gradients(errors)
     torch.testing.assert_close(
-        (matrices.vector_gradient(errors), matrices.matrix_gradient(vectors, errors)),
+        (in_vectors(), in_matrices(vectors)),
         torch.autograd.grad(matrices.multiply(vectors), [vectors, matrices.held], errors),
     )
 

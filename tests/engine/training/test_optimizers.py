@@ -90,6 +90,21 @@ def test_a_new_optimiser_leaves_the_rates_of_the_others_and_may_have_a_rate_of_z
     assert (first.lr, second.lr) == (0.5, 0)
 
 
+def test_radam_goes_on_from_the_state_that_format_2_first_held():
+    ours, theirs = (torch.ones(3, requires_grad=True) for _ in range(2))
+    unbroken, resumed = torch.optim.RAdam([theirs]), new_task().new_optimizer([ours], kind="radam")
+    theirs.grad = ours.grad = torch.tensor([1.0, -2, 3])
+    for _ in range(7):
+        unbroken.step()
+    ours.data.copy_(theirs)
+    state = deepcopy(unbroken.state[theirs])
+    old = {"mean": state["exp_avg"], "square": state["exp_avg_sq"], "step": state["step"], "age": 7}
+    group = {"params": [0], "lr": 1e-3, "weight_decay": 0, "betas": (0.9, 0.999), "eps": 1e-8, "fused": True}
+    resumed.load_state_dict({"parts": [{"state": {0: old}, "param_groups": [group]}]})
+    unbroken.step(), resumed.step()
+    assert torch.equal(ours, theirs)
+
+
 class Own(CrowdLayer):
     annotator_defaults = {"optimizer": "adam", "lr": 0.03, "weight_decay": 0}
 

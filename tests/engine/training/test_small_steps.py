@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 
-from crowdbench.engine.training.dropout import Dropout
+from crowdbench.engine.training.backbones import Dropout
 from crowdbench.engine.training.update_rules import Adam
 
 
@@ -21,15 +21,12 @@ def test_dropout_drops_its_share_and_scales_the_rest_as_torch_does(rate, dtype):
     assert Dropout(rate).eval()(ones) is ones
 
 
-def test_dropout_draws_the_very_masks_of_torch():
-    def seeded(draw):
-        torch.manual_seed(0)
-        return torch.cat([draw(torch.ones(64, 256)), torch.rand(1, 256)])
-
-    theirs = seeded(torch.nn.Dropout(0.3))
-    if not torch.equal(theirs > 0, seeded(lambda ones: torch.rand_like(ones, dtype=torch.float64) < 0.7) > 0):
-        pytest.skip("this build of torch draws its masks with another generator")
-    assert torch.equal(seeded(Dropout(0.3)), theirs)
+def test_dropout_draws_the_masks_that_the_stored_runs_were_trained_with():
+    torch.manual_seed(0)
+    ours = Dropout(0.3)(torch.ones(64, 256)) > 0
+    torch.manual_seed(0)
+    bits = torch.empty(64, 256, dtype=torch.int64).random_()
+    assert torch.equal(ours, bits % 2**53 < 0.7 * 2**53)
 
 
 @pytest.mark.parametrize("own", [{}, {"amsgrad": True, "betas": (0.5, 0.9)}, {"maximize": True, "eps": 0.1}])
