@@ -150,6 +150,8 @@ def print_forecast(runs: "list[Run]", execution: "Execution") -> None:
     if known := [seconds for seconds in times if seconds is not None]:
         total = _duration(max(sum(known) / at_once, *known))
         summary += f", {'about' if len(known) == len(times) else 'over'} {total} with {at_once} at a time"
+        encoded = any(one.spec.data.inputs == "encoded" for one in forecasts if not one.finished)
+        summary += ", after encoding any inputs that are not in the cache" if encoded else ""
     print(f"{summary}.")
 
 

@@ -13,7 +13,7 @@ from crowdbench.core.util.files import data_folder
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.features.kinds import KINDS
 from crowdbench.engine.features.revisions import PINNED
-from crowdbench.engine.plugins.registry import is_built_in_dataset
+from crowdbench.engine.plugins.registry import DATASETS, is_built_in
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class _Changes:
             return False
         if result.classes is None:
             # When results did not yet count their classes, no built-in data set had over ten.
-            if is_built_in_dataset(spec.dataset) or not method.many_class_revision:
+            if is_built_in(DATASETS, spec.dataset) or not method.many_class_revision:
                 return False
             if spec.dataset not in self._classes:
                 self._classes[spec.dataset] = len(run.source.load(self._folder, spec.data).class_names)

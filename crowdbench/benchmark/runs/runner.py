@@ -12,7 +12,7 @@ from crowdbench.benchmark.runs.job.artifacts import ArtifactRequest, write_origi
 from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.debug import launch_here
 from crowdbench.benchmark.runs.launch.execution import Execution
-from crowdbench.benchmark.runs.launch.local import allot, launch_local
+from crowdbench.benchmark.runs.launch.local import allot, launch_local, start_server
 from crowdbench.benchmark.runs.launch.slurm import launch_slurm
 from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import check_kept, to_keep, to_train
@@ -28,8 +28,10 @@ from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import data_folder
 from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.prepare import prepare
 from crowdbench.engine.training.devices import available_devices, check_device
+from crowdbench.engine.training.split import Split
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,21 @@ def _encoder_device(execution: Execution) -> str:
     if execution.devices and (execution.launcher == "local" or execution.devices[0] == "cpu"):
         return check_device(execution.devices[0])
     return available_devices()[0]
+
+
+def load_dataset(run: Run, execution: Execution) -> Dataset:
+    load = run.source.load_with_unlabelled if run.method.cls.uses_unlabelled else run.source.load
+    dataset = load(data_folder(execution.data_dir), run.spec.data)
+    if len(dataset.class_names) < 2:
+        raise InputError(f"{run.spec.dataset} has one class only, so there is nothing to learn.")
+    return dataset
+
+
+def check_thinning(spec: RunSpec, split: Split) -> None:
+    if (most := split.annotations.labels_per_item().max()) < (wanted := spec.crowd.labels_per_item or 0):
+        raise InputError(
+            f"No item of {spec.dataset} has over {most} labels, so it cannot be thinned to {wanted}."
+        )
 
 
 def make_jobs(
@@ -61,10 +78,7 @@ def make_jobs(
         if (
             key := (spec.dataset, spec.data_identity, spec.data, flat, unlabelled, any(kinds))
         ) not in prepared:
-            load = run.source.load_with_unlabelled if unlabelled else run.source.load
-            dataset = load(data_folder(execution.data_dir), spec.data)
-            if len(dataset.class_names) < 2:
-                raise InputError(f"{spec.dataset} has one class only, so there is nothing to learn.")
+            dataset = load_dataset(run, execution)
             folder = prepare(
                 dataset, spec.data, flat=flat, device=encoder_device, unlabelled=unlabelled
             ).resolve()
@@ -90,11 +104,7 @@ def make_jobs(
         jobs.append(job)
         if spec.column_id not in checked:
             checked.add(spec.column_id)
-            most = job.ready(torch.device("cpu")).split.annotations.labels_per_item().max()
-            if most < (wanted := spec.crowd.labels_per_item or 0):
-                raise InputError(
-                    f"No item of {spec.dataset} has over {most} labels, so it cannot be thinned to {wanted}."
-                )
+            check_thinning(spec, job.ready(torch.device("cpu")).split)
     return jobs
 
 
@@ -131,6 +141,8 @@ def execute(runs: Sequence[Run], execution: Execution, prepared: Preparations | 
     pending = to_train(runs, results, execution)
     log.info("%d runs: %d finished, %d to train.", len(runs), len(runs) - len(pending), len(pending))
     if pending:
+        if execution.launcher == "local" and not execution.debug:
+            start_server()  # It imports torch while this process prepares the data.
         jobs = make_jobs(pending, execution, results, prepared)
         execution.out.mkdir(parents=True, exist_ok=True)
         set_aside_outdated(pending, execution)

@@ -19,7 +19,7 @@ from crowdbench.benchmark.store.results import reference_entries
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.util.errors import plain
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.engine.plugins.registry import is_built_in_method
+from crowdbench.engine.plugins.registry import METHODS, is_built_in
 
 LIKENESS = ((0.005, 0.1), (0.02, 1 / 3))
 """An entry is like the references if so few answers differ, in more than such a share of its runs."""
@@ -97,7 +97,7 @@ def taken_names(entry: Entry, runs: Sequence[Result], references: References) ->
     }
     is_registered = about.reference == about.method and not entry.source
     for name in sorted({about.method, *titles}):
-        owner = owners.get(plain(name)) or (name if is_built_in_method(name) else None)
+        owner = owners.get(plain(name)) or (name if is_built_in(METHODS, name) else None)
         if owner and not (is_registered and owner == about.method):
             yield f"The name {name} belongs to the reference method {owner}. Rename the class, or set its title."
             return
@@ -147,7 +147,7 @@ def would_gain(entry: Entry, runs: Sequence[Result], references: References) -> 
     for run in references.runs:
         if _slot(run) in ours and run.spec.display.role == "method":
             by_method[run.spec.method].append(run.last_accuracy)
-    if is_built_in_method(entry.about.method) or not by_method:
+    if is_built_in(METHODS, entry.about.method) or not by_method:
         return True
     return fmean(run.last_accuracy for run in runs) >= median(map(fmean, by_method.values())) - 1e-9
 

@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import EntryPoint, distribution, entry_points
 from pathlib import Path, PurePosixPath
 from types import ModuleType
@@ -62,15 +62,15 @@ class Method:
 
 
 @cache
-def _built_in() -> set[tuple[str, str]]:
-    return {(point.name, point.value) for point in distribution("crowdbench").entry_points}
+def built_in(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in distribution("crowdbench").entry_points.select(group=group)}
 
 
 @cache
 def _entry_points(group: str) -> dict[str, EntryPoint]:
     """Built-ins first: no plug-in can take over their names, and with them their stored results."""
     found: dict[str, EntryPoint] = {}
-    for point in sorted(entry_points(group=group), key=lambda p: (p.name, p.value) not in _built_in()):
+    for point in (*built_in(group).values(), *entry_points(group=group)):
         holder = found.setdefault(plain(point.name), point)
         if holder.value != point.value:
             log.warning("Ignored %s: the name '%s' is taken by %s.", point.value, point.name, holder.value)
@@ -119,15 +119,8 @@ def load_aggregator(reference: str | type[Aggregator] | Aggregator) -> Aggregato
         ) from error
 
 
-def _is_built_in(group: str, name: str) -> bool:
-    points = _entry_points(group).values()
-    return any(
-        plain(point.name) == plain(name) and (point.name, point.value) in _built_in() for point in points
-    )
-
-
-is_built_in_method = partial(_is_built_in, METHODS)
-is_built_in_dataset = partial(_is_built_in, DATASETS)
+def is_built_in(group: str, name: str) -> bool:
+    return plain(name) in map(plain, built_in(group))
 
 
 def load_dataset_source(reference: str) -> "DatasetSource":
@@ -173,7 +166,9 @@ def load_method(reference: str | type) -> Method:
         return _load_class(reference)
     if ".py" in reference:
         return _load_from_file(reference)
-    return _load_registered(match_name(reference, method_names(), "method"))
+    # A run's process is spared the search through all installed packages.
+    name = reference if reference in built_in(METHODS) else match_name(reference, method_names(), "method")
+    return _load_registered(name)
 
 
 def method_sources(method: Method) -> dict[str, bytes]:
@@ -217,15 +212,15 @@ def _own_name(class_name: str, taken: list[str]) -> str:
 
 
 def _load_registered(name: str) -> Method:
-    point = _entry_points(METHODS)[name]
-    if built_in := (name, point.value) in _built_in():
+    point = built_in(METHODS).get(name) or _entry_points(METHODS)[name]
+    if ours := name in built_in(METHODS):
         cls = _checked(_load(point, "method"), name)
         if "version" in vars(cls):
             return Method(name, name, cls, str(cls.version))
 
     def load() -> Loaded:
         cls = _checked(_load(point, "method"), name)
-        installed = point.dist.files if point.dist and not built_in else None
+        installed = point.dist.files if point.dist and not ours else None
         top = file_of(sys.modules[point.module.partition(".")[0]])
         also = {Path(str(file.locate())) for file in installed or () if file.suffix == ".py"}
         code = OwnCode(also | ({top.parent if top.name == "__init__.py" else top} if top else set()))

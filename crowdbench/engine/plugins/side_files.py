@@ -57,6 +57,10 @@ def _patterns(node: ast.AST, stem: str, skipped: set[ast.AST]) -> Iterator[str]:
             yield "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in parts)
         case ast.BinOp(op=ast.Add(), right=ast.Constant(value=str(end))):
             yield end.lstrip("/") if end.startswith("/") else f"*{end}"
+        case ast.Call(
+            func=ast.Attribute(attr="replace"), args=[ast.Constant(".py"), ast.Constant(str(suffix))]
+        ):
+            yield stem + suffix
         case ast.Constant(value=str(text)):
             yield text.replace("{}", "*").replace("%s", "*")
         case ast.Expr(value=ast.Constant()):

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from crowdbench import Grid, InputError
+from crowdbench import Execution, Grid, InputError
+from crowdbench.benchmark.runs.forecast import _complete, forecast
 from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.progress import GridProgress
 from crowdbench.benchmark.runs.planner import Planner
@@ -17,6 +18,7 @@ from crowdbench.cli.options import parse_values
 from crowdbench.engine.plugins.registry import load_method
 from crowdbench.userdata.fit.arrays import from_arrays
 from crowdbench.userdata.fit.recipe import choose_recipe
+from support.crowded import CrowdedDigits
 
 ONE = {"cases": "IND-I", "seeds": 1, "preset": "cpu"}
 
@@ -82,13 +84,25 @@ def test_a_huge_crossing_is_refused_before_it_is_expanded():
         plan_grid(Grid(methods="major-vote", cross=cross, **ONE))
 
 
-def test_a_dry_run_refuses_what_a_run_would(cli, tmp_path, monkeypatch):
-    def refuse(*arguments, **options):
-        raise InputError("Cannot load the encoder")
+def test_a_dry_run_refuses_what_a_run_would(cli, tmp_path):
+    grid = Grid(
+        methods="major-vote", datasets=CrowdedDigits(), settings={"crowd.labels_per_item": 4}, seeds=1
+    )
+    with pytest.raises(InputError, match="cannot be thinned to 4"):
+        forecast(plan_grid(grid), Execution(out=tmp_path))
 
-    monkeypatch.setattr("crowdbench.benchmark.runs.runner.prepare", refuse)
-    done = cli("run", "--methods", "major-vote", "--dry-run", "--out", tmp_path)
-    assert done.status == 2 and "Cannot load the encoder" in done.err
+
+@pytest.mark.slow
+def test_a_suites_dry_run_needs_neither_its_data_nor_an_encoder(cli, tmp_path):
+    flags = "--methods", "major-vote", "--datasets", "agnews", "--data-dir", tmp_path, "--out", tmp_path
+    done = cli("run", "--suite", "real-1", "--force", "--dry-run", *flags)
+    assert "10 to train, about" in done.out and not list(tmp_path.iterdir())
+
+
+def test_times_that_were_not_taken_follow_from_the_others():
+    timed = {("quick", "small"): 1.0, ("quick", "large"): 10.0, ("slow", "small"): 3.0}
+    known, guessed, unknown = _complete(timed, [("quick", "large"), ("slow", "large"), ("new", "large")])
+    assert (known, guessed, np.isnan(unknown)) == (10, pytest.approx(30), True)
 
 
 class Instant(load_method("major-vote").cls):

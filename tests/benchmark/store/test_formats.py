@@ -10,8 +10,10 @@ import pytest
 from crowdbench import DataSettings, Execution, Grid, load_results, run_grid
 from crowdbench.benchmark.datasets.digits import Digits
 from crowdbench.benchmark.runs.runner import plan_grid
+from crowdbench.benchmark.store.artifacts import FILES, read_arrays
 from crowdbench.benchmark.store.entries import read_entry
 from crowdbench.benchmark.store.results import load_sweeps
+from crowdbench.engine.plugins.registry import load_method
 from support.paths import FIXTURES
 
 STORED = FIXTURES / "results-v1"
@@ -78,3 +80,17 @@ def test_a_version_1_entry_opens_whole():
         *map(json.loads, runs)
     ]
     assert (list(entry.source), list(entry.about.tuning)) == (["every_vote.py"], ["leaves", "leaves/sparse"])
+
+
+def test_version_1_confusion_matrices_open(tmp_path):
+    shutil.copy(FIXTURES / "confusions-v1.npz", path := tmp_path / FILES["confusions"])
+    names = "classes", "annotators", "workloads", "confusions"
+    classes, annotators, workloads, confusions = read_arrays(path, names)
+    assert confusions.shape == (len(annotators), len(classes), len(classes)) == (5, 10, 10)
+    assert confusions.sum(axis=2) == pytest.approx(1, abs=1e-5) and workloads.sum() == 3 * 1293
+
+
+def test_a_plug_in_keeps_the_version_in_its_entry(tmp_path):
+    entry = read_entry(FIXTURES / "entry-v1.entry.zip")
+    (tmp_path / "every_vote.py").write_bytes(entry.source["every_vote.py"])
+    assert load_method(f"{tmp_path}/{entry.about.reference}").version == entry.about.method_version

@@ -83,6 +83,12 @@ class Job:
         return ready.start((method or self.planned_method()).cls, spec.config, spec.training, spec.seed)
 
 
+def training_clock(device: torch.device) -> Callable[[], float]:
+    """With one CPU thread, processor time is the time on an idle machine, however busy this one is."""
+    alone = device.type == "cpu" and torch.get_num_threads() == 1
+    return time.process_time if alone else time.perf_counter
+
+
 def _purity(training: Training, truth: Ints | None) -> float | None:
     if truth is None or (trusted := training.method.trusted_items()) is None:
         return None
@@ -114,8 +120,7 @@ def train_and_score(
     # Imports stay off the clock, or a process's first run would seem dear. torch's optimisers need this one.
     import_module("torch._dynamo")
     planned = job.planned_method()
-    # With one CPU thread, processor time is the time on an idle machine, however busy this one is.
-    clock = time.process_time if device.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
+    clock = training_clock(device)
     started = clock()
     training = job.start(ready, planned)
     checkpoints = Checkpoints(job.folder, spec.id + job.encoder_revision, job.checkpoint_every)

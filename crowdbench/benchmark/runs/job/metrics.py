@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import spearmanr
 
 from crowdbench.benchmark.store.records import Recovery
 from crowdbench.core.crowds.annotations import Annotations, Ints
@@ -38,6 +37,8 @@ def score_predictions(probabilities: NDArray[np.floating[Any]], truth: Ints) -> 
 def score_recovery(
     estimates: NDArray[np.floating[Any]], annotations: Annotations, truth: Ints
 ) -> Recovery | None:
+    from scipy.stats import spearmanr  # It is slow to import, and planning does not need it.
+
     workloads = annotations.workloads()
     judged = workloads >= FEWEST_LABELS
     if not judged.any():

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import rankdata
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 
@@ -15,7 +14,7 @@ CRITERIA = ("vote", "weighted_vote", "confident_vote", "confident_weighted_vote"
 
 
 def vote_weights(annotations: Annotations, iterations: int = 10) -> Floats:
-    """(annotators,) log((C-1) a / (1-a)), each accuracy a estimated by one-coin EM from the vote shares."""
+    """(annotators,) log((C-1) a / (1-a)), each accuracy a estimated by one-coin EM from the vote proportions."""
     beliefs, workloads = annotations.vote_shares(), annotations.workloads()
     for _ in range(iterations):
         right = np.bincount(
@@ -52,8 +51,10 @@ class HeldOut:
 
 def by_mean_rank(scores: Mapping[str, Sequence[float | None]]) -> list[int]:
     """The candidates, from the best mean rank over the four criteria down. Of those that tie, the first leads."""
+    from scipy.stats import rankdata  # It is slow to import, and planning does not need it.
+
     ranks = rankdata([scores[name] for name in CRITERIA], axis=1).sum(axis=0)
-    return [int(place) for place in np.argsort(-ranks, kind="stable")]
+    return [int(index) for index in np.argsort(-ranks, kind="stable")]
 
 
 def best_by_mean_rank(scores: Mapping[str, Sequence[float | None]]) -> int:

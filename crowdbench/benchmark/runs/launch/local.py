@@ -69,7 +69,8 @@ def _ctrl_c_put_off() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _context() -> Any:
+def start_server() -> Any:
+    """The context that starts runs. Its fork server, if it has one, gets ready in the background."""
     context = multiprocessing.get_context(START_METHOD)
     if START_METHOD == "forkserver":
         from multiprocessing import forkserver
@@ -104,7 +105,7 @@ class _Launch:
         self.running: dict[Connection, _Running] = {}
         self.results: list[Result] = []
         self.progress = GridProgress(jobs)
-        self.context = _context()
+        self.context = start_server()
         self.told_of_others = False
 
     def run(self) -> list[Result]:

@@ -10,12 +10,16 @@ if _handler is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 _mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 try:
+    import scipy.stats  # noqa: F401
     import sklearn.cluster  # noqa: F401
     import torch._dynamo  # noqa: F401  (torch's optimisers import it on first use)
 
     from crowdbench.benchmark.runs.launch.worker import thread_pools
+    from crowdbench.engine.plugins.registry import METHODS, built_in
     from crowdbench.engine.training.devices import library_versions
 
+    for _point in built_in(METHODS).values():
+        _point.load()
     thread_pools()
     library_versions()
 finally:
