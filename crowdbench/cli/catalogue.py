@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 from crowdbench.core.crowds.simulation.cases import builtin_cases
 from crowdbench.core.settings.shared import Group
 from crowdbench.core.util.errors import plain
-from crowdbench.engine.config.resolve import SHARED
+from crowdbench.engine.config.dotted import SHARED
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
 from crowdbench.engine.plugins.registry import (
     BrokenPlugin,

@@ -38,9 +38,10 @@ Names = list[str] | None
 class SettingsOptions:
     """`fit` takes these too."""
 
-    preset: Annotated[str | None, _what("cpu, paper or a suite's name; paper by default on a CUDA GPU.")] = (
-        None
-    )
+    preset: Annotated[
+        str | None,
+        _what("cpu, paper or a suite's name; by default paper on a CUDA GPU, and for fit the suite's."),
+    ] = None
     epochs: Annotated[int | None, _what("Short for --set train.epochs=N.", metavar="N")] = None
     backbone: Annotated[str | None, _what("mlp, cnn, lenet, resnet18, resnet34 or a timm name.")] = None
     settings: Annotated[

@@ -18,9 +18,9 @@ import psutil
 from crowdbench import load_results
 
 PATIENCE = 240
-SMALL = ("--datasets", "digits", "--cases", "IND-I", "--seeds", 1, "--preset", "cpu", "--devices", "cpu")
-SMALL += ("--epochs", 5, "--set", "train.hidden=16", "--set", "train.batch_size=512")
-SMALL += ("--set", "train.dropout=0.2", "--threads", 1, "--checkpoint-every", 0)
+SMALL = {"datasets": "digits", "cases": "IND-I", "seeds": 1, "preset": "cpu", "devices": "cpu", "epochs": 5}
+SMALL |= {"threads": 1, "checkpoint-every": 0}
+SETTINGS = ("--set", "train.hidden=16", "--set", "train.batch_size=512", "--set", "train.dropout=0.2")
 
 PLUG_IN = """\
 import sys
@@ -146,9 +146,11 @@ class Rig:
         return by_method(out).get(self.name)
 
 
-def run_arguments(out, *methods):
+def run_arguments(out, *methods, **flags):
+    """A small run. `flags` replace its own, and None leaves one out."""
     names = ",".join(method.reference if isinstance(method, Rig) else method for method in methods)
-    return ("run", "--out", out, "--methods", names, *SMALL)
+    given = [part for name, v in (SMALL | flags).items() if v is not None for part in (f"--{name}", v)]
+    return ("run", "--out", out, "--methods", names, *given, *SETTINGS)
 
 
 def by_method(out):

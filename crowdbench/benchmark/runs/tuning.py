@@ -221,7 +221,3 @@ def grid_text(grid: Grid, comment: str) -> str:
         "settings_for": {place: _without_nulls(table) for place, table in grid.settings_for.items()},
     }
     return f"# {comment}\n\n" + tomli_w.dumps({name: v for name, v in (fields | tables).items() if v})
-
-
-def write_grid(grid: Grid, path: Path, comment: str) -> None:
-    path.write_text(grid_text(grid, comment), encoding="utf-8")

@@ -26,6 +26,7 @@ LIKENESS = ((0.005, 0.1), (0.02, 1 / 3))
 FEWEST_CORRECTIONS, MOST_SLIPS, MOST_CORRECTED = 10, 0.05, 0.05
 """A run looks corrected by hand if it mends so many of a reference run's answers and spoils at most this share
 as many. An entry may have this share of such runs."""
+MOST_COINCIDENCES = 3
 LEAST_AGREEMENT, MOST_GAP = 0.9, 0.005
 """A reference method's runs on another machine repeat this much of its answers, and have this mean accuracy."""
 
@@ -51,7 +52,7 @@ class References:
 
     @cached_property
     def clocks(self) -> dict[object, Result]:
-        return {_clock(run): run for run in self.runs if run.ended}
+        return {_clock(run): run for run in self.runs}
 
     def nearest(self, run: Result) -> Likeness | None:
         """Where runs are equally near, one of the same method comes first."""
@@ -79,7 +80,7 @@ def _answers(run: Result) -> Ints:
 
 
 def _clock(run: Result) -> object:
-    return run.ended, run.train_seconds, run.evaluate_seconds
+    return run.train_seconds, run.evaluate_seconds, tuple(run.curve.get("loss", ()))
 
 
 def _slot(run: Result) -> object:
@@ -114,13 +115,13 @@ def taken_names(entry: Entry, runs: Sequence[Result], references: References) ->
 
 
 def copied_records(runs: Sequence[Result], references: References) -> Iterator[str]:
-    """No two trainings end in the same millisecond after the same time."""
+    """A twin has the same losses, but not the same times to the millisecond, except by chance in a few runs."""
     sources = [
         source.spec.method
         for run in runs
         if (source := references.clocks.get(_clock(run))) and (source.id, source.curve) != (run.id, run.curve)
     ]
-    if sources:
+    if len(sources) > MOST_COINCIDENCES:
         yield f"{counted(len(sources), 'run')} are edited copies of the records of {listed(Counter(sources))}."
 
 

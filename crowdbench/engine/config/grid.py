@@ -9,8 +9,7 @@ from pydantic import ConfigDict, Field, field_validator
 from crowdbench.core.settings.shared import Settings, parse_settings
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import read_toml
-from crowdbench.engine.config.dotted import SHARED, scope_of
-from crowdbench.engine.config.dotted import dotted as dotted
+from crowdbench.engine.config.dotted import SHARED, dotted, scope_of
 from crowdbench.engine.features.dataset import DatasetSource
 
 NAMING_FILES = ("methods", "datasets", "cases")
@@ -24,7 +23,7 @@ def file_named(name: object) -> str | None:
     return name.rpartition(":")[0] if ".py:" in name else name if name.endswith(".toml") else None
 
 
-def not_overridden(table: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def _not_overridden(table: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """What stays of a grid's table under the `given` flags. Epochs also replace those that tuning chose."""
     names = set(map(plain, given))
     own = ".train.epochs" if plain("train.epochs") in names else ()
@@ -117,9 +116,9 @@ class Grid(Settings):
         if not (given := dotted(given)):
             return self
         tables = {
-            "settings": not_overridden(self.settings, given) | given,
-            "settings_for": {place: not_overridden(t, given) for place, t in self.settings_for.items()},
-            "cross": not_overridden(self.cross, given),
+            "settings": _not_overridden(self.settings, given) | given,
+            "settings_for": {place: _not_overridden(t, given) for place, t in self.settings_for.items()},
+            "cross": _not_overridden(self.cross, given),
         }
         return self.replace(**{name: table for name, table in tables.items() if table or getattr(self, name)})
 

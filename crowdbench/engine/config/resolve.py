@@ -16,8 +16,7 @@ from crowdbench.core.settings.shared import (
     parse_settings,
 )
 from crowdbench.core.util.errors import InputError, match_name, plain
-from crowdbench.engine.config.dotted import SHARED as SHARED
-from crowdbench.engine.config.dotted import dotted, flat_settings, scope_of, within
+from crowdbench.engine.config.dotted import SHARED, dotted, flat_settings, scope_of, within
 from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.features.kinds import KINDS, KindName
 from crowdbench.engine.plugins.registry import Method, load_method, method_names
@@ -57,13 +56,13 @@ def canonical_settings(settings: Mapping[str, Any], methods: Sequence[Method]) -
     }
 
 
-def warn_of_other_methods(settings: Mapping[str, Any], methods: Sequence[Method]) -> None:
+def _warn_of_other_methods(settings: Mapping[str, Any], methods: Sequence[Method]) -> None:
     for key in settings:
         if (scope := key.partition(".")[0]) not in {*SHARED, *(method.name for method in methods)}:
             log.warning("%s has no effect: %s is not among the methods.", key, scope)
 
 
-def warn_of_own_settings(settings: Collection[str], method: Method, but: Collection[str] = ()) -> set[str]:
+def _warn_of_own_settings(settings: Collection[str], method: Method, but: Collection[str] = ()) -> set[str]:
     """Name the shared settings that the method's own replace, as in a tuned grid, and give those of its own."""
     own = {
         shared: key
@@ -75,7 +74,7 @@ def warn_of_own_settings(settings: Collection[str], method: Method, but: Collect
     return set(own.values())
 
 
-def choose_preset(name: str | None, devices: Sequence[str]) -> str:
+def _choose_preset(name: str | None, devices: Sequence[str]) -> str:
     """Without a name, `paper` only where the runs go to CUDA: its ResNets would take days anywhere else."""
     if name:
         return match_name(name, PRESETS, "preset")
@@ -145,8 +144,8 @@ class Resolver:
         self._places = {
             plain(place): canonical_settings(table, methods) for place, table in grid.settings_for.items()
         }
-        self.preset = choose_preset(grid.preset, devices)
-        warn_of_other_methods(self._settings, methods)
+        self.preset = _choose_preset(grid.preset, devices)
+        _warn_of_other_methods(self._settings, methods)
         self._warned: set[str] = set()
 
     def tables_for(self, dataset: str, case: str = REAL) -> list[dict[str, Any]]:
@@ -164,7 +163,7 @@ class Resolver:
     ) -> tuple[Resolved, dict[str, Any]]:
         """As `resolve`. `extra` has canonical names, and overrides the grid."""
         chosen = self.chosen(dataset, case) | dict(extra)
-        self._warned |= warn_of_own_settings(chosen, method, self._warned)
+        self._warned |= _warn_of_own_settings(chosen, method, self._warned)
         return resolve(self.preset, dataset, source, method, chosen)
 
 

@@ -48,9 +48,6 @@ class Method:
     def __post_init__(self) -> None:
         versioned.update(file.path for file in self.files)
 
-    def has_version(self, version: str) -> bool:
-        return version == self.version
-
     @property
     def is_live(self) -> bool:
         """Whether it is a class from a script or notebook, which no text can name."""

@@ -20,7 +20,7 @@ from crowdbench import (
 from crowdbench.benchmark.runs.planner import Planner
 from crowdbench.benchmark.runs.runner import plan_grid
 from crowdbench.benchmark.runs.sweep import plan_sweep
-from crowdbench.benchmark.runs.tuning import plan_trials, write_grid
+from crowdbench.benchmark.runs.tuning import grid_text, plan_trials
 from crowdbench.engine.plugins.lineup import PAPER_METHODS
 from support.crowded import CrowdedDigits
 from support.paths import ROOT
@@ -281,7 +281,7 @@ def test_tune_chooses_the_same_with_scrambled_truth_and_its_grid_runs(tmp_path):
     assert len(trials) == 2 * 2 * 4 * 2
     assert not any("accuracy" in trial.curve for trial in trials)
 
-    write_grid(tuned, tmp_path / "tuned.toml", "A test.")
+    (tmp_path / "tuned.toml").write_text(grid_text(tuned, "A test."))
     results = run_grid(
         Grid.from_toml(tmp_path / "tuned.toml").replace(datasets=CrowdedDigits()), Execution(out=tmp_path)
     )

@@ -41,8 +41,8 @@ def on_notice():
 
 def test_neither_jobs_nor_shards_change_a_result(cli, tmp_path):
     def run(name, *more):
-        arguments = run_arguments(tmp_path / name, "major-vote", "ccc")
-        assert cli(*arguments, "--seeds", 2, *more).status == 0
+        arguments = run_arguments(tmp_path / name, "major-vote", "ccc", seeds=2)
+        assert cli(*arguments, *more).status == 0
         return curves(tmp_path / name)
 
     alone = run("alone", "--jobs", 1)
@@ -55,7 +55,7 @@ def test_neither_jobs_nor_shards_change_a_result(cli, tmp_path):
     for index in (1, 2, 3):
         shutil.copytree(tmp_path / f"part{index}", tmp_path / "merged", dirs_exist_ok=True)
     assert curves(tmp_path / "merged") == alone
-    merged = cli(*run_arguments(tmp_path / "merged", "major-vote", "ccc"), "--seeds", 2)
+    merged = cli(*run_arguments(tmp_path / "merged", "major-vote", "ccc", seeds=2))
     assert "4 finished, 0 to train" in merged.err
 
 
@@ -97,7 +97,7 @@ def test_a_mac_trains_mlps_on_its_cores_unless_told_otherwise(monkeypatch):
 @pytest.mark.parametrize("count", [100, 10**9, 10**30])
 def test_more_jobs_or_threads_than_a_machine_can_bear_are_refused(cli, tmp_path, monkeypatch, flag, count):
     monkeypatch.setattr(local, "usable_cores", lambda: 4)
-    refused = cli(*run_arguments(tmp_path / "out", "major-vote"), "--seeds", 100, flag, count)
+    refused = cli(*run_arguments(tmp_path / "out", "major-vote", seeds=100, threads=None), flag, count)
     assert refused.status == 2 and flag[2:] in refused.err and not (tmp_path / "out").exists()
 
 

@@ -12,12 +12,12 @@ from crowdbench.benchmark.runs.job.job import Job
 from crowdbench.benchmark.runs.launch.progress import GridProgress
 from crowdbench.benchmark.runs.planner import Planner
 from crowdbench.benchmark.runs.runner import plan_grid
-from crowdbench.benchmark.runs.tuning import plan_trials, write_grid
+from crowdbench.benchmark.runs.tuning import grid_text, plan_trials
 from crowdbench.cli.grid_options import GridOptions
 from crowdbench.cli.options import parse_values
 from crowdbench.engine.plugins.registry import load_method
 from crowdbench.userdata.fit.arrays import from_arrays
-from crowdbench.userdata.fit.recipe import choose_recipe
+from crowdbench.userdata.fit.recipe import choose_recipes
 from support.crowded import CrowdedDigits
 
 ONE = {"cases": "IND-I", "seeds": 1, "preset": "cpu"}
@@ -142,7 +142,9 @@ def test_a_shared_setting_that_a_method_does_not_take_is_named_once(caplog, fiel
 
 def test_the_epochs_flag_overrides_a_tuned_files_epochs(tmp_path):
     tuned = {"digits/IND-I": {"ccc.train.epochs": 100, "ccc.train.lr": 0.5}}
-    write_grid(Grid(methods="ccc", settings_for=tuned, **ONE), path := tmp_path / "tuned.toml", "")
+    (path := tmp_path / "tuned.toml").write_text(
+        grid_text(Grid(methods="ccc", settings_for=tuned, **ONE), "")
+    )
     for epochs, expected in ((None, 100), (2, 2)):
         (run,) = plan_grid(GridOptions(epochs=epochs).grid(path))
         assert (run.spec.training.epochs, run.spec.training.lr) == (expected, 0.5)
@@ -151,7 +153,7 @@ def test_the_epochs_flag_overrides_a_tuned_files_epochs(tmp_path):
 def test_a_tuned_choice_of_none_is_written_and_read_again(tmp_path):
     tuned = {"digits/IND-I": {"ccc.train.annotator_lr": None}}
     grid = Grid(methods="ccc", settings={"train.annotator_lr": 0.5}, settings_for=tuned, **ONE)
-    write_grid(grid, path := tmp_path / "tuned.toml", "")
+    (path := tmp_path / "tuned.toml").write_text(grid_text(grid, ""))
     (run,) = plan_grid(Grid.from_toml(path))
     assert (run.spec.train.annotator_lr, run.spec.training.annotator_lr) == (0.5, None)
 
@@ -159,6 +161,6 @@ def test_a_tuned_choice_of_none_is_written_and_read_again(tmp_path):
 def test_a_fits_epochs_override_a_tuned_grids_and_its_rate_is_named(caplog):
     examples = from_arrays(np.eye(4), np.array([[0, 1, 0, 1]]).T, -1)
     grid = Grid(methods="ccc", settings={"ccc.train.epochs": 100, "ccc.train.lr": 0.5})
-    recipe = choose_recipe(examples, None, grid, "cpu", {"train.epochs": 2, "train.lr": 0.1}, "cpu")
+    (recipe,) = choose_recipes(examples, None, grid, "cpu", {"train.epochs": 2, "train.lr": 0.1})
     assert (recipe.settings.training.epochs, recipe.settings.training.lr) == (2, 0.5)
     assert "train.lr has no effect on ccc" in caplog.text and "epochs" not in caplog.text

@@ -35,9 +35,9 @@ PROGRAMS = {
 }
 
 
-def slurm_arguments(out, *methods, options=()):
+def slurm_arguments(out, *methods, options=(), **more):
     flags = [part for option in options for part in ("--slurm", option)]
-    return (*run_arguments(out, *methods), "--devices", "", "--launcher", "slurm", *flags)
+    return (*run_arguments(out, *methods, devices=None, **more), "--launcher", "slurm", *flags)
 
 
 class Cluster:
@@ -93,7 +93,7 @@ def cluster(tmp_path, monkeypatch):
 def test_options_reach_sbatch(cli, cluster):
     options = ["partition=long", "time=02:30:00", "cpus=3", "memory=8G", "throttle=2", "setup=module load x"]
     options += ["mail-type=END", "exclusive=true", "hold=false"]
-    stopped = cli(*slurm_arguments(cluster.out, "major-vote", options=options), "--seeds", 3)
+    stopped = cli(*slurm_arguments(cluster.out, "major-vote", options=options, seeds=3))
 
     assert stopped.status == 130 and "The jobs go on" in stopped.err and "`scancel 1`" in stopped.err
     assert "CROWDBENCH_CACHE" in stopped.err and "GPU jobs" not in stopped.err
@@ -147,7 +147,7 @@ def test_what_is_missing_is_named(cli, cluster, monkeypatch, tmp_path):
     assert refused.status == 2 and "needs sbatch" in refused.err
     monkeypatch.setitem(sys.modules, "submitit", None)
     refused = cli(*slurm_arguments(cluster.out, "major-vote"))
-    assert refused.status == 2 and "crowdbench[slurm]" in refused.err
+    assert refused.status == 2 and "pip install submitit" in refused.err
 
 
 @pytest.mark.parametrize(("file", "words"), [("refuse", "invalid partition"), ("down", "Unable to contact")])
@@ -162,13 +162,13 @@ def test_slurms_own_complaint_is_passed_on(cli, cluster, file, words):
     [
         (("--slurm", "gpus=1"), "1", True),
         (("--slurm", "gres=gpu:a100:1"), None, True),
-        (("--preset", "paper"), "1", False),
+        ((), "1", False),
     ],
 )
 def test_gpu_jobs_warn_of_the_cpu_preset_and_never_fall_back(cli, cluster, monkeypatch, more, asked, warned):
     monkeypatch.setattr(slurm, "available_devices", lambda: ["cpu"])
     cluster.steps = [cluster.run_all]
-    ran = cli(*slurm_arguments(cluster.out, "major-vote"), *more)
+    ran = cli(*slurm_arguments(cluster.out, "major-vote", preset="cpu" if warned else "paper"), *more)
     assert cluster.flags(1).get("gpus-per-node") == asked and ("--preset paper" in ran.err) == warned
     assert ran.status == 1 and "torch finds none" in ran.err
 
@@ -182,7 +182,7 @@ def test_gpu_jobs_warn_of_the_cpu_preset_and_never_fall_back(cli, cluster, monke
 )
 def test_large_grids_are_split_within_the_throttle(cli, cluster, config, jobs, waits):
     (cluster.folder / "config").write_text(config)
-    cli(*slurm_arguments(cluster.out, "major-vote"), "--seeds", 5, "--jobs", jobs)
+    cli(*slurm_arguments(cluster.out, "major-vote", seeds=5), "--jobs", jobs)
     assert cluster.queue() == ["1_0", "1_1", "2_0", "2_1", "3"]
     assert [cluster.task(job_id).job.spec.seed for job_id in cluster.queue()] == [0, 1, 2, 3, 4]
     assert cluster.flags(1)["array"] == f"0-1%{min(jobs, 2)}"
@@ -191,7 +191,7 @@ def test_large_grids_are_split_within_the_throttle(cli, cluster, config, jobs, w
 
 def test_a_second_command_submits_only_what_is_not_in_the_queue(cli, cluster, monkeypatch):
     monkeypatch.setenv("SQUEUE_PARTITION", "another")
-    arguments = (*slurm_arguments(cluster.out, "major-vote"), "--seeds", 3)
+    arguments = (*slurm_arguments(cluster.out, "major-vote", seeds=3))
     cli(*arguments)
     again = cli(*arguments, "--force")
     assert "3 runs are in the queue" in again.err and cluster.queue() == ["1_0", "1_1", "1_2"]

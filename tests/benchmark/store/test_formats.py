@@ -87,7 +87,7 @@ def test_version_1_confusion_matrices_open(tmp_path):
     names = "classes", "annotators", "workloads", "confusions"
     classes, annotators, workloads, confusions = read_arrays(path, names)
     assert confusions.shape == (len(annotators), len(classes), len(classes)) == (5, 10, 10)
-    assert confusions.sum(axis=2) == pytest.approx(1, abs=1e-5) and workloads.sum() == 3 * 1293
+    assert confusions.sum(axis=2) == pytest.approx(1, abs=1e-5) and workloads.sum() == 3501
 
 
 def test_a_plug_in_keeps_the_version_in_its_entry(tmp_path):

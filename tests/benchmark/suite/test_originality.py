@@ -30,7 +30,9 @@ def renamed(entry, name="mine", title="Mine", own_clock=True):
         fields = run.spec.model_dump() | {"method": name}
         fields["display"]["method_title"] = title
         spec = type(run.spec)(**fields)
-        return run.model_copy(update={"spec": spec, "id": spec.id, "ended": run.ended + own_clock})
+        return run.model_copy(
+            update={"spec": spec, "id": spec.id, "train_seconds": run.train_seconds + own_clock}
+        )
 
     reference = "mine.py:Mine" if name == "mine" else name
     about = entry.about.model_copy(update={"method": name, "reference": reference})

@@ -18,7 +18,8 @@ from crowdbench.engine.plugins import registry
 from support.paths import ROOT
 
 EXAMPLE = ROOT / "examples" / "plugin"
-QUICK = ("--cases", "IND-IV", "--seeds", 1, "--epochs", 1, "--preset", "cpu", "--jobs", 1, "--devices", "cpu")
+WHERE = ("--cases", "IND-IV", "--preset", "cpu", "--jobs", 1, "--devices", "cpu")
+QUICK = (*WHERE, "--seeds", 1, "--epochs", 1)
 
 
 @pytest.fixture
@@ -85,7 +86,7 @@ def test_the_example_package_appears_in_list_run_and_table(cli, plug_in, example
     assert "wine Wine: features, simulated crowds" in listing
 
     methods = ("--methods", "EveryVote,major-vote", "--datasets", "wine")
-    run = cli("run", *methods, *QUICK, "--epochs", 30, "--out", tmp_path)
+    run = cli("run", *methods, *WHERE, "--seeds", 1, "--epochs", 30, "--out", tmp_path)
     assert run.status == 0, run.err
     assert "EveryVote" in run.out and "Wine" in run.out
     scores = {r.spec.method: 100 * r.curve["accuracy"][-1] for r in load_results(tmp_path)}
@@ -183,8 +184,10 @@ def test_an_edit_to_a_method_file_or_its_helper_never_reuses_or_pools_results(cl
     file, helper, out = tmp_path / "scaled.py", tmp_path / "edited_helper.py", tmp_path / "out"
     losses = {}
 
-    def new_losses(*more):
-        result = cli("run", "--methods", f"{file}:Scaled", *QUICK, *more, "--out", out)
+    def new_losses(seeds=1):
+        result = cli(
+            "run", "--methods", f"{file}:Scaled", *WHERE, "--epochs", 1, "--seeds", seeds, "--out", out
+        )
         assert result.status == 0, result.err
         new = {r.id: r.curve["loss"][0] for r in load_results(out) if r.id not in losses}
         losses.update(new)
@@ -201,7 +204,7 @@ def test_an_edit_to_a_method_file_or_its_helper_never_reuses_or_pools_results(cl
     helper.write_text("FACTOR = 10\n")
     assert new_losses() == [pytest.approx(20 * first, rel=0.01)]
     # A seed that only the newest source has must not fill out an older row.
-    assert len(new_losses("--seeds", 2)) == 1
+    assert len(new_losses(seeds=2)) == 1
     assert [row["n"] for row in last_rows(cli, out)] == ["2"]
     assert sorted(row["n"] for row in last_rows(cli, out, "--versions", "all")) == ["1", "1", "2"]
 

@@ -152,8 +152,18 @@ def test_an_installed_plug_in_is_versioned_alike_whether_editable_or_not(machine
     assert load_method("theirs").version == installed.version
     (folder / "lab" / "shared.py").write_text("A = 2")
     edited = load_method("theirs")
-    assert (edited.version == installed.version == "3") if declared else edited.version != installed.version
+    assert edited.version != installed.version and edited.version.startswith("3+" if declared else "0+")
     assert sys.modules[edited.cls.__module__].part.shared.A == 2
+
+
+def test_a_settings_file_beside_a_plug_in_is_part_of_its_version_and_its_sources(machine):
+    reading = "import pathlib\nRATE = (pathlib.Path(__file__).parent / 'rate.txt').read_text()"
+    files = {"mine.py": method("import helper"), "helper.py": reading, "rate.txt": "0.5", "notes.txt": ""}
+    before = load_method(reference := f"{(folder := machine('a', files))}/mine.py:Mine")
+    assert list(method_sources(before)) == ["mine.py", "helper.py", "rate.txt"]
+    write(folder, {"rate.txt": "0.7"})
+    after = load_method(reference)
+    assert after.version != before.version and after.cls.loss.__globals__["helper"].RATE == "0.7"
 
 
 def test_a_plug_in_in_a_namespace_package_and_a_long_chain_of_helpers(machine):
