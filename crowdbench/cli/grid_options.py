@@ -32,6 +32,7 @@ def _how(help: str, *names: str, **more: Any) -> Any:
 
 
 Names = list[str] | None
+PRESET_HELP = "cpu, paper or a suite's name. Runs take paper on a CUDA GPU, else cpu; fit takes the suite's."
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class SettingsOptions:
 
     preset: Annotated[
         str | None,
-        _what("cpu, paper or a suite's name; by default paper on a CUDA GPU, and for fit the suite's."),
+        _what(PRESET_HELP),
     ] = None
     epochs: Annotated[int | None, _what("Short for --set train.epochs=N.", metavar="N")] = None
     backbone: Annotated[str | None, _what("mlp, cnn, lenet, resnet18, resnet34 or a timm name.")] = None

@@ -73,13 +73,24 @@ def is_finished(root: Path, spec: RunSpec) -> bool:
     return finished_result(root, spec) is not None
 
 
+@cache
+def _read_once(read: Callable[[Path], Any], path: Path, modified: int) -> Any:
+    return read(path)
+
+
+def _read_if(wanted: Callable[[About], bool], shipped: Path, path: Path) -> Entry | None:
+    """A process reads each shipped entry once, even where a results folder holds them, as a clone's does."""
+    if path.parent.resolve() != shipped:
+        return read_entry(path) if wanted(read_about(path)) else None
+    file = shipped / path.name, path.stat().st_mtime_ns
+    return _read_once(read_entry, *file) if wanted(_read_once(read_about, *file)) else None
+
+
 def load_entries(root: Path, wanted: Callable[[About], bool] = lambda _: True) -> list[Entry]:
     """The entry that `root` is, or the wanted ones below it."""
     if not root.is_file():
-        found = _read_all(
-            lambda path: read_entry(path) if wanted(read_about(path)) else None, root, _is_entry
-        )
-        return [entry for entry in found if entry]
+        read = partial(_read_if, wanted, reference_folder().resolve())
+        return [entry for entry in _read_all(read, root, lambda path: path.name.endswith(SUFFIX)) if entry]
     try:
         return [read_entry(root)]
     except DamagedFile as error:
@@ -88,28 +99,14 @@ def load_entries(root: Path, wanted: Callable[[About], bool] = lambda _: True) -
         ) from error
 
 
-def _is_entry(path: Path) -> bool:
-    return path.name.endswith(SUFFIX)
-
-
 def reference_folder() -> Path:
     """Where the entries are that ship with the package."""
     return Path(str(files("crowdbench_entries")))
 
 
-@cache
-def _read_once(read: Callable[[Path], Any], path: Path, modified: int) -> Any:
-    return read(path)
-
-
 def reference_entries(wanted: Callable[[About], bool] = lambda _: True) -> list[Entry]:
-    """The wanted ones of the entries that ship with the package. A process reads each once."""
-
-    def read(path: Path) -> Entry | None:
-        file = path, path.stat().st_mtime_ns
-        return _read_once(read_entry, *file) if wanted(_read_once(read_about, *file)) else None
-
-    return [entry for entry in _read_all(read, reference_folder(), _is_entry) if entry]
+    """The wanted ones of the entries that ship with the package."""
+    return load_entries(reference_folder(), wanted)
 
 
 def reference_results(suite: str | None = None, track: str | None = None) -> list[Result]:

@@ -191,7 +191,7 @@ def test_large_grids_are_split_within_the_throttle(cli, cluster, config, jobs, w
 
 def test_a_second_command_submits_only_what_is_not_in_the_queue(cli, cluster, monkeypatch):
     monkeypatch.setenv("SQUEUE_PARTITION", "another")
-    arguments = (*slurm_arguments(cluster.out, "major-vote", seeds=3))
+    arguments = slurm_arguments(cluster.out, "major-vote", seeds=3)
     cli(*arguments)
     again = cli(*arguments, "--force")
     assert "3 runs are in the queue" in again.err and cluster.queue() == ["1_0", "1_1", "1_2"]
