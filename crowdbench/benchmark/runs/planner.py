@@ -175,9 +175,9 @@ class Planner:
 
     def columns(self) -> Iterator[tuple[str, str, Method]]:
         """Every (data set, case, method) of the grid."""
-        for dataset, source in self.sources.items():
-            for case in [REAL] if source.real_crowd else self.cases:
-                for method in self._methods_for[dataset]:
+        for dataset, methods in self._methods_for.items():
+            for case in [REAL] if self.sources[dataset].real_crowd else self.cases:
+                for method in methods:
                     yield dataset, case, method
 
     def run(self, dataset: str, case: str, method: Method, extra: Mapping[str, Any]) -> Run:

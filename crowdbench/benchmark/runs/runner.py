@@ -28,7 +28,7 @@ from crowdbench.core.settings.suites import SUITES
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import data_folder
 from crowdbench.engine.config.grid import Grid
-from crowdbench.engine.features.dataset import Dataset
+from crowdbench.engine.features.dataset import Dataset, load_checked
 from crowdbench.engine.features.prepare import prepare
 from crowdbench.engine.training.devices import available_devices, check_device
 from crowdbench.engine.training.split import Split
@@ -47,11 +47,8 @@ def _encoder_device(execution: Execution) -> str:
 
 
 def load_dataset(run: Run, execution: Execution) -> Dataset:
-    load = run.source.load_with_unlabelled if run.method.cls.uses_unlabelled else run.source.load
-    dataset = load(data_folder(execution.data_dir), run.spec.data)
-    if len(dataset.class_names) < 2:
-        raise InputError(f"{run.spec.dataset} has one class only, so there is nothing to learn.")
-    return dataset
+    folder = data_folder(execution.data_dir)
+    return load_checked(run.source, folder, run.spec.data, unlabelled=run.method.cls.uses_unlabelled)
 
 
 def check_thinning(spec: RunSpec, split: Split) -> None:

@@ -15,6 +15,7 @@ from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.settings.suites import Suite
 from crowdbench.core.util.files import data_folder, hash_arrays
+from crowdbench.engine.features.dataset import load_checked
 from crowdbench.engine.plugins.registry import load_dataset_source
 
 ROUNDING = 1e-4
@@ -53,7 +54,7 @@ class TrueLabels:
         if not self._data_dir or (revealed and hash_arrays(revealed[1]) == revealed[0]):
             return revealed
         settings = DataSettings(**suite.preset(dataset, member.kind)["data"])
-        labels = load_dataset_source(dataset).load(data_folder(self._data_dir), settings).test_labels
+        labels = load_checked(load_dataset_source(dataset), data_folder(self._data_dir), settings).test_labels
         assert labels is not None
         return cache_test_labels(labels), labels
 

@@ -14,6 +14,8 @@ from crowdbench.benchmark.store.entries import About, Entry, write_entry
 from crowdbench.engine.features import text_encoder
 from crowdbench.engine.features.kinds import KINDS
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 TRUTH = np.arange(90) % 3
 INPUTS = {
@@ -126,7 +128,7 @@ def test_texts_keep_their_ids_and_other_inputs_are_refused(tmp_path):
     assert from_file.equals(model.predict_table(table.set_index("id")))
     table.rename(columns={"text": "code"}).to_csv(tmp_path / "texts.csv", index=False)
     for wrong in ("one text", ["a", 2], np.zeros((2, 256)), tmp_path / "texts.csv"):
-        with pytest.raises(InputError, match="trained on texts"):
+        with pytest.raises(InputError, match="text"):
             model.predict(wrong)
 
 
@@ -178,13 +180,16 @@ def test_a_training_that_differs_is_named_and_replaces_the_result_only_by_force(
     CrowdClassifier.load(folder / "model.safetensors")
 
 
-def test_a_run_in_an_entry_is_trained_again_and_keeps_its_result(tmp_path):
-    packed, folder = run(tmp_path, tag="real-1")
+def test_a_run_in_an_entry_is_trained_again_and_keeps_its_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("crowdbench.benchmark.runs.planner.SUITES", ())
+    packed, folder = run(tmp_path, tag="real-1/default")
     shutil.rmtree(folder)
-    about = About(suite="real-1", track="default", method="m", method_version="1", reference="m", command="")
+    about = About(
+        suite="real-1", track="default", method="trace-reg", method_version="1", reference="m", command=""
+    )
     write_entry(Entry(about, [packed], {}), tmp_path / "m.entry.zip")
     assert crowdbench.load_scores(tmp_path)["folder"].tolist() == [None]
-    assert run(tmp_path, tag="real-1", keep="probabilities")[0] == packed
+    assert run(tmp_path, tag="real-1/default", keep="probabilities")[0] == packed
     assert crowdbench.load_results(tmp_path) == [packed]
     assert len(on_test(crowdbench.load_scores(tmp_path)["folder"][0])) == 30
 

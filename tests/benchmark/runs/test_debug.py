@@ -15,6 +15,8 @@ import torch
 from crowdbench import load_results
 from support.rigging import Rig, by_method, curves, run_arguments
 
+pytestmark = pytest.mark.slow
+
 METHOD = """\
 from crowdbench import LossMethod
 

@@ -8,6 +8,8 @@ import pytest
 
 from support.rigging import PATIENCE, Command, Rig, by_method, run_arguments, wait_until
 
+pytestmark = pytest.mark.slow
+
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 

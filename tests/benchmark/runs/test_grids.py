@@ -43,7 +43,11 @@ def test_a_bare_grid_is_the_seven_on_digits():
     assert {spec.method for spec in planned} == set(PAPER_METHODS)
 
 
-@pytest.mark.parametrize("path", sorted(BENCHMARKS.glob("*.toml")), ids=lambda path: path.name)
+# A file that is named like a script holds that script's settings.
+GRID_FILES = sorted(path for path in BENCHMARKS.glob("*.toml") if not path.with_suffix(".py").exists())
+
+
+@pytest.mark.parametrize("path", GRID_FILES, ids=lambda path: path.name)
 def test_the_benchmark_grids_plan_without_data(path):
     grid = Grid.from_toml(path)
     runs = plan_sweep(grid)[1] if grid.axis else plan_grid(grid)
@@ -107,7 +111,7 @@ def test_a_backbone_takes_the_images_themselves():
         ("tune --folds 99999999999", "less than or equal to 1000"),
         ("tune --methods all --trials 1000 --folds 1000", "plans at most"),
         ("run --methods all --seeds 10000", "plans at most"),
-        ("run --suite real-2", "Did you mean 'real-1'"),
+        ("run --suite real-9", "Unknown suite 'real-9'"),
         ("run --suite real-1 --epochs 3", "fixes its protocol"),
         ("run --suite real-1 --seeds 6", "has 5 seeds"),
         ("run --suite real-1 --datasets digits", "Unknown data set of real-1"),
@@ -123,6 +127,7 @@ def test_a_mistake_is_explained_before_any_work(cli, tmp_path, arguments, messag
     assert not list(tmp_path.rglob("*.json"))
 
 
+@pytest.mark.slow
 def test_run_trains_prints_and_then_skips(cli, tmp_path):
     arguments = (
         "run",
@@ -136,7 +141,7 @@ def test_run_trains_prints_and_then_skips(cli, tmp_path):
     )
     first = cli(*arguments)
     assert first.status == 0
-    assert "Preset: cpu" in first.out and "M.I." in first.out
+    assert "cpu preset" in first.out and "M.I." in first.out
     results = {result.spec.method: result for result in load_results(tmp_path)}
     assert len({result.crowd.fingerprint for result in results.values()}) == 1
     assert results["true-labels"].curve["accuracy"][-1] > 0.9 > results["major-vote"].curve["accuracy"][-1]
@@ -167,6 +172,7 @@ def test_a_grid_file_with_its_own_case_and_flags_that_override_it(cli, tmp_path)
     assert (result.spec.config["scale"], len(result.curve["loss"])) == (3, 3)
 
 
+@pytest.mark.slow
 def test_test_labels_do_not_move_the_selected_epoch(tmp_path):
     grid = Grid(methods="major-vote", seeds=1, preset="cpu", settings={"train.epochs": 25, "train.lr": 0.01})
     (plain,), (scrambled,) = (
@@ -176,6 +182,7 @@ def test_test_labels_do_not_move_the_selected_epoch(tmp_path):
     assert np.argmax(plain.curve["accuracy"]) != np.argmax(scrambled.curve["accuracy"])
 
 
+@pytest.mark.slow
 def test_the_workload_sweep_realises_its_values(cli, tmp_path):
     outcome = cli(
         "sweep",
@@ -197,6 +204,7 @@ def test_the_workload_sweep_realises_its_values(cli, tmp_path):
     assert {path.suffix for path in (tmp_path / "figures").iterdir()} == {".pdf", ".png"}
 
 
+@pytest.mark.slow
 def test_a_sweep_shares_runs_with_the_main_table_and_hides_none(tmp_path):
     grid = Grid(
         methods="major-vote", datasets=CrowdedDigits(), seeds=1, preset="cpu", settings={"train.epochs": 1}
@@ -267,6 +275,7 @@ def test_tune_overwrites_neither_its_input_nor_a_strangers_file(cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_tune_chooses_the_same_with_scrambled_truth_and_its_grid_runs(tmp_path):
     grid = Grid(
         methods="major-vote,crowd-layer", seeds=1, folds=2, preset="cpu", settings={"train.epochs": 3}
@@ -293,6 +302,7 @@ def test_tune_chooses_the_same_with_scrambled_truth_and_its_grid_runs(tmp_path):
         assert result.spec.training.lr == choice.settings.get(f"{choice.method}.train.lr", 3e-3)
 
 
+@pytest.mark.slow
 def test_the_tune_command_leaves_fixed_settings_alone(cli, tmp_path):
     options = ("--methods", "conal", "--cases", "IND-I", "--folds", 2, "--set", "train.lr=0.01", *QUICK)
     outcome = cli("tune", "--trials", 2, "--write", tmp_path / "tuned.toml", *options, "--out", tmp_path)

@@ -14,6 +14,8 @@ from crowdbench.benchmark.runs.launch.progress import GridProgress
 from crowdbench.benchmark.runs.runner import plan_grid
 from support.rigging import PATIENCE, Command, Rig, by_method, curves, run_arguments, wait_until
 
+pytestmark = pytest.mark.slow
+
 ALL_EPOCHS = [0, 1, 2, 3, 4]
 SCRIPT = """\
 from crowdbench import Execution, Grid, run_grid

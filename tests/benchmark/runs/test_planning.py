@@ -109,6 +109,7 @@ class Instant(load_method("major-vote").cls):
     own_learner = True
 
 
+@pytest.mark.slow
 def test_a_method_with_its_own_learner_has_one_epoch_in_the_same_column():
     grid = Grid(methods=["major-vote", Instant], settings={"train.epochs": 9}, **ONE)
     network, own = (run.spec for run in plan_grid(grid))

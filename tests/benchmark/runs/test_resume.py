@@ -12,6 +12,8 @@ from support.paths import FIXTURES
 from support.rigging import Rig, by_method, run_arguments
 from support.tiny import random_crowd, start
 
+pytestmark = pytest.mark.slow
+
 KILL = "signal SIGKILL"
 
 
@@ -124,7 +126,9 @@ def test_checkpoints_keep_their_interval_and_their_share_of_the_time(
         return {}
 
     checkpoints = checkpoint.Checkpoints(tmp_path, "run", every=10)
+    training = start("major-vote", random_crowd())[0]
+    training.state_dict = state_dict
     for _ in range(2000):
         clock.now += 1
-        checkpoints.save_if_due(SimpleNamespace(state_dict=state_dict), checkpoint.History())
+        checkpoints.save_if_due(training, checkpoint.History())
     assert fewest <= clock.saves <= most

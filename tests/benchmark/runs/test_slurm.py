@@ -15,7 +15,7 @@ from crowdbench.benchmark.runs.launch.slurm_options import SlurmOptions
 from support.rigging import Rig, by_method, run_arguments, wait_until
 
 submitit = pytest.importorskip("submitit")
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")]
 
 PROGRAMS = {
     "sbatch": r"""

@@ -67,6 +67,7 @@ def test_a_trial_that_diverges_leaves_the_race_even_with_the_defaults():
         run_race(lambda place, fold: None)
 
 
+@pytest.mark.slow
 def test_shards_train_every_fold_and_choose_as_one_command_does(tmp_path):
     grid = Grid(
         methods="major-vote", datasets=CrowdedDigits(), folds=2, preset="cpu", settings={"train.epochs": 2}

@@ -112,6 +112,7 @@ def test_and_nothing_else(notebook):
     assert load_method(notebook(dressed).Mine).version == load_method(notebook(CELL).Mine).version
 
 
+@pytest.mark.slow
 def test_a_notebooks_class_trains_with_the_values_that_it_had(notebook, tmp_path):
     cell, how = notebook(CELL), Execution(out=tmp_path, jobs=1, devices=["cpu"])
     (first,) = run_grid(Grid(methods=[cell.Mine], **SMALL), how)
@@ -127,6 +128,7 @@ def test_a_notebooks_class_trains_with_the_values_that_it_had(notebook, tmp_path
     assert (here.id, here.curve) == (first.id, first.curve)
 
 
+@pytest.mark.slow
 def test_a_failure_is_placed_in_its_cell(notebook, tmp_path, monkeypatch):
     text, name = CELL.replace("value ** power", "power / 0"), "<ipython-input-1>"
     monkeypatch.setitem(linecache.cache, name, (len(text), None, text.splitlines(keepends=True), name))
@@ -136,6 +138,7 @@ def test_a_failure_is_placed_in_its_cell(notebook, tmp_path, monkeypatch):
     assert "return power / 0" in (tmp_path / failed.spec.folder / "traceback.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_class_is_tuned_and_the_tuned_grid_runs(notebook, tmp_path):
     cell, how = notebook(CELL), Execution(out=tmp_path, debug=True)
     tuned, (choice,) = tune(Grid(methods=[cell.Mine], folds=2, **SMALL), how, trials=2)
@@ -143,6 +146,7 @@ def test_a_class_is_tuned_and_the_tuned_grid_runs(notebook, tmp_path):
     assert [result.status for result in run_grid(tuned, how)] == ["finished"]
 
 
+@pytest.mark.slow
 def test_a_classifier_takes_a_class_and_another_process_agrees(notebook, tmp_path):
     cell, rng = notebook(CELL), np.random.default_rng(0)
     inputs, labels = rng.normal(size=(30, 4)), rng.integers(2, size=(30, 3))
@@ -200,6 +204,7 @@ def test_a_lazily_imported_helper_counts(notebook, importable):
     assert len(versions) == 2
 
 
+@pytest.mark.slow
 def test_what_cannot_be_a_method_is_refused(notebook, tmp_path):
     locked = notebook("import threading\n" + CELL.replace("np.ones(3)", "threading.Lock()")).Mine
     twins = [notebook(CELL).Mine, notebook(CELL.replace("/ 4", "/ 5")).Mine]

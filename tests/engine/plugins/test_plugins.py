@@ -60,6 +60,7 @@ def last_rows(cli, out, *flags):
     return [row for row in rows if row["metric"] == "last"]
 
 
+@pytest.mark.slow
 def test_the_example_aggregator_works_installed_and_from_its_file(cli, plug_in, example, tmp_path):
     # a and b weigh 2/4 each, and c and d 1.5/4, which breaks the tie on the last item.
     (votes := tmp_path / "votes.csv").write_text("item,a,b,c,d\n1,x,x,x,y\n2,y,y,x,y\n3,x,x,y,y\n")
@@ -78,6 +79,7 @@ def test_a_broken_aggregator_is_listed_with_its_error_and_spares_the_others(cli,
     assert "Hovy et al." in listing
 
 
+@pytest.mark.slow
 def test_the_example_package_appears_in_list_run_and_table(cli, plug_in, example, tmp_path):
     assert "every-vote" not in cli("list").out
     plug_in(example)
@@ -99,6 +101,7 @@ def test_the_example_package_appears_in_list_run_and_table(cli, plug_in, example
     assert ("↑" if gap > 0 else "↓") in margin
 
 
+@pytest.mark.slow
 def test_the_example_passes_the_checks_and_is_the_one_in_the_docs(cli):
     file = EXAMPLE / "crowdbench_example" / "every_vote.py"
     result = cli("check", f"{file}:EveryVote")
@@ -180,6 +183,7 @@ def own_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_method_file_or_its_helper_never_reuses_or_pools_results(cli, tmp_path, own_path):
     file, helper, out = tmp_path / "scaled.py", tmp_path / "edited_helper.py", tmp_path / "out"
     losses = {}
@@ -209,6 +213,7 @@ def test_an_edit_to_a_method_file_or_its_helper_never_reuses_or_pools_results(cl
     assert sorted(row["n"] for row in last_rows(cli, out, "--versions", "all")) == ["1", "1", "2"]
 
 
+@pytest.mark.slow
 def test_an_edit_that_keeps_a_helpers_size_and_time_is_still_run(cli, tmp_path, own_path, monkeypatch):
     """Python takes cached bytecode for current while those two are unchanged."""
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
@@ -222,6 +227,7 @@ def test_an_edit_that_keeps_a_helpers_size_and_time_is_still_run(cli, tmp_path, 
     assert high == pytest.approx(5 * low, rel=0.01)
 
 
+@pytest.mark.slow
 def test_two_method_files_each_get_the_helper_beside_them(cli, tmp_path, own_path):
     references = []
     for name, factor in (("One", 1), ("Five", 5)):
