@@ -1,7 +1,7 @@
 """Compare the aggregators on real crowds, whole and thinned: `python benchmarks/aggregation.py`.
 
 It takes the data sets whose training items have true labels, and the 18 label-only crowds of
-github.com/yuan-li/truth-inference-at-scale. Copy that repository's `data` folder to `truth-inference` in the data folder.
+github.com/yuan-li/truth-inference-at-scale. Copy that repository's `data` to `truth-inference` in the data folder.
 """
 
 import argparse
@@ -70,7 +70,9 @@ def calibration_error(beliefs: Floats, truth: Ints) -> float:
     confidence = beliefs.max(axis=1)
     tied = beliefs >= confidence[:, None] - 1e-9
     gaps = confidence - tied[np.arange(len(truth)), truth] / tied.sum(axis=1)
-    return 100 * float(np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), gaps)).sum() / len(truth))
+    return 100 * float(
+        np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), gaps)).sum() / len(truth)
+    )
 
 
 def measure(crowds: Crowds, aggregators: Mapping[str, Aggregator], seeds: int) -> pd.DataFrame:
@@ -82,9 +84,15 @@ def measure(crowds: Crowds, aggregators: Mapping[str, Aggregator], seeds: int) -
             for title, aggregator in aggregators.items():
                 start = time.process_time()
                 beliefs = infer(aggregator, kept)
-                scores = accuracy(beliefs, truth), calibration_error(beliefs, truth), time.process_time() - start
+                scores = (
+                    accuracy(beliefs, truth),
+                    calibration_error(beliefs, truth),
+                    time.process_time() - start,
+                )
                 rows.append((title, labels, name, *scores))
-    table = pd.DataFrame(rows, columns=["aggregator", "labels", "crowd", "accuracy", "calibration", "seconds"])
+    table = pd.DataFrame(
+        rows, columns=["aggregator", "labels", "crowd", "accuracy", "calibration", "seconds"]
+    )
     return table.groupby(["aggregator", "labels", "crowd"], sort=False).mean()
 
 
@@ -101,7 +109,10 @@ def gain_table(scores: pd.DataFrame, labels: str, each: bool) -> str:
     gains = table.sub(table[VOTE], axis=0).assign(**{VOTE: table[VOTE]})
     named = gains.index.isin([*DESIGN, *HELD_OUT])
     rows = {f"{LABEL_ONLY}, mean": gains[~named].mean()} if not named.all() else {}
-    rows |= {f"{name} (held out)" if name in HELD_OUT else str(name): row for name, row in gains[named | each].iterrows()}
+    rows |= {
+        f"{name} (held out)" if name in HELD_OUT else str(name): row
+        for name, row in gains[named | each].iterrows()
+    }
     cells = {
         name: {str(title): f"{value:{'' if title == VOTE else '+'}.1f}" for title, value in row.items()}
         for name, row in (rows | {"worst on any crowd": gains.min()}).items()
@@ -117,10 +128,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="thinnings of each crowd")
     parser.add_argument("--each", action="store_true", help="give each label-only crowd a row")
     arguments = parser.parse_args()
-    aggregators = {name: load_aggregator(name) for name in [VOTE, *(arguments.aggregators or aggregator_names())]}
+    aggregators = {
+        name: load_aggregator(name) for name in [VOTE, *(arguments.aggregators or aggregator_names())]
+    }
     folder = data_folder(arguments.data_dir)
     label_only = measure(label_only_crowds(folder), aggregators, arguments.seeds)
-    scores = pd.concat([label_only, measure(dataset_crowds([*DESIGN, *HELD_OUT], folder), aggregators, arguments.seeds)])
+    scores = pd.concat(
+        [label_only, measure(dataset_crowds([*DESIGN, *HELD_OUT], folder), aggregators, arguments.seeds)]
+    )
     for labels in ("all", "2"):
         print(f"The vote's accuracy, and gains over it, with {labels} labels an item\n")
         print(gain_table(scores, labels, arguments.each))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from cleanlab.multiannotator import get_label_quality_multiannotator
+from crowdbench.userdata.review.posteriors import item_beliefs
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
@@ -21,7 +22,6 @@ from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.files import cache_folder, data_folder
 from crowdbench.core.util.seeds import stream
 from crowdbench.engine.plugins.registry import load_dataset_source
-from crowdbench.userdata.review.posteriors import item_beliefs
 from crowdbench.userdata.review.tables import item_table
 
 SUITE = load_suite()

@@ -7,6 +7,13 @@ from crowdbench.cli.file_options import label_source
 from crowdbench.cli.options import Force, Out, with_option_groups
 from crowdbench.cli.reader_options import ReaderOptions, Truths
 
+Audit = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE", help="True labels of a random sample, as in the review's audit.csv; repeatable."
+    ),
+]
+
 
 @with_option_groups
 def command(
@@ -15,13 +22,15 @@ def command(
     ],
     *,
     method: Annotated[
-        str, typer.Option(help="An aggregator from `crowdbench list`, or path.py:Class.")
-    ] = "major-vote",
+        str | None,
+        typer.Option(help="An aggregator from `crowdbench list`, or path.py:Class; blend by default."),
+    ] = None,
     truth: Truths = None,
+    audit: Audit = None,
     seed: Annotated[int, typer.Option(help="Breaks ties, and draws random starts.")] = 0,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
     class_shares: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(metavar="CLASS=SHARE,...", help="How common each class is: a prior, not a quota."),
     ] = None,
     out: Out = None,
@@ -29,22 +38,27 @@ def command(
     reading: ReaderOptions,
 ) -> None:
     """Print each item's consensus label and its confidence as CSV."""
+    from crowdbench.core.crowds.consensus import Blend
     from crowdbench.core.util.outputs import Output
     from crowdbench.core.util.spreadsheet import write_csv
     from crowdbench.userdata.aggregate import aggregate
     from crowdbench.userdata.class_prior import parse_shares
+    from crowdbench.userdata.crowd_sources import plugin_file
 
-    truth, plugin = truth or [], method[: method.rfind(".py") + 3] if ".py" in method else None
-    output = out and Output("--out", out, "a consensus", [*files, *truth, plugin], force)
+    others = [*(truth or ()), *(audit or ())]
+    output = (
+        Output("--out", out, "a consensus", [*files, *others, plugin_file(method)], force) if out else None
+    )
     if output:
         output.check()
     consensus = aggregate(
-        label_source(files, truth),
-        method=method,
+        label_source(files, others),
+        method=Blend if method is None else method,
         seed=seed,
         truth=truth,
+        audit=audit,
         probabilities=probabilities,
-        class_shares=None if class_shares is None else parse_shares(class_shares),
+        class_shares=parse_shares(",".join(class_shares)) if class_shares else None,
         **reading.given(),
     )
     write_csv(consensus, output)

@@ -2,13 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, issparse
 
-from crowdbench.core.crowds.aggregator import Aggregator, Evidence
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.aggregator import Aggregator, Evidence, pin
+from crowdbench.core.crowds.annotations import Annotations, Floats, Ints, checked_gold
+from crowdbench.core.crowds.calibration import fit_temperature
+from crowdbench.core.crowds.candidates import random_argmax, row_blocks
+from crowdbench.core.crowds.consensus import Blend
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.crowds.drift import doubts_about
 from crowdbench.core.util.errors import InputError
@@ -16,6 +21,7 @@ from crowdbench.core.util.progress import progress
 from crowdbench.core.util.seeds import stream
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.engine.plugins.registry import BrokenPlugin, load_aggregator
+from crowdbench.userdata.audit import add_audit, audited_consensus, check_random
 from crowdbench.userdata.class_prior import checked_shares
 from crowdbench.userdata.crowd_sources import as_crowd
 from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
@@ -23,15 +29,17 @@ from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
 log = logging.getLogger(__name__)
 
 MAX_SHARE_GAP = 0.1
-"""A class whose mean probability is further than this from its known share gets a warning."""
+"""A class whose share of the consensus labels is further than this from its known share gets a warning."""
+MAX_WRITTEN_CELLS = 30_000_000
 
 
 def aggregate(
     source: CrowdSource | Crowd,
     *,
-    method: str | type[Aggregator] | Aggregator = "major-vote",
+    method: str | type[Aggregator] | Aggregator = Blend,
     seed: int = 0,
     truth: Source | Sequence[Source] | None = None,
+    audit: Source | Sequence[Source] | None = None,
     probabilities: bool = False,
     class_shares: Mapping[Any, float | str] | None = None,
     **options: Unpack[ReadOptions],
@@ -43,60 +51,101 @@ def aggregate(
     votes. `seed` breaks ties and draws random starts. `class_shares`, as in `{"pos": 0.2, "neg": 0.8}`,
     replace the aggregator's prior, and are no quota.
 
-    An item with a gold label, from the export or from `truth`, gets that label with confidence 1. An item
-    with neither votes nor gold gets missing values. A consensus that loses a class or overrules many
-    unanimous votes is logged as a warning. `options` are those of `read_crowd`.
+    An item with a true label, from the export, `truth` or `audit`, gets that label with confidence 1. `audit` holds
+    the true labels of a random sample, on which the confidences are calibrated. An item with neither votes nor
+    a true label gets missing values. `options` are those of `read_crowd`.
     """
     aggregator = load_aggregator(method)
     title = aggregator.title or type(aggregator).__name__
     if class_shares is not None and not aggregator.uses_class_shares:
         raise InputError(f"{title} cannot use class shares. Choose another --method from `crowdbench list`.")
-    crowd = as_crowd(source, truth, options)
+    crowd, audited = add_audit(as_crowd(source, truth, options), audit, options)
     shares = None if class_shares is None else checked_shares(class_shares, crowd.class_names)
-    annotations = crowd.annotations
-    gold = np.full(annotations.num_items, -1) if crowd.gold is None else crowd.gold
-    decided = (annotations.labels_per_item() > 0) | (gold >= 0)
+    annotations, known = crowd.annotations, checked_gold(crowd.gold, crowd.annotations)
+    _check_size(annotations, title, aggregator.max_cells, "The default --method has no such limit.")
+    if probabilities:
+        _check_size(annotations, "--probabilities", MAX_WRITTEN_CELLS, "Leave out that flag.")
 
-    beliefs = np.full((annotations.num_items, annotations.num_classes), np.nan)
     with progress(title) as report:
-        seen = annotations if decided.all() else annotations.select(np.flatnonzero(decided))
-        evidence = Evidence(seen, gold[decided], shares, stream(seed, "aggregator"), report)
-        beliefs[decided] = _infer(aggregator, title, evidence)
-    # Posteriors that are equal in theory may differ by rounding.
-    tied = beliefs >= beliefs.max(axis=1, keepdims=True) - 1e-9
-    labels = np.where(tied, stream(seed, "ties").random(beliefs.shape), -1).argmax(axis=1)
+        if type(aggregator) is Blend:
+            found = audited_consensus(crowd, audited, prior=shares, progress=report)
+            labels, confidence = found.labels(stream(seed, "ties"))
+            beliefs = found.probabilities() if probabilities else None
+        else:
+            evidence = Evidence(annotations, known, shares, stream(seed, "aggregator"), report)
+            labels, confidence, beliefs = _run(aggregator, title, evidence, audited, seed, probabilities)
 
-    inferred = decided & (gold < 0)
-    # What is only the vote cannot have strayed from it.
-    if (beliefs != annotations.vote_shares())[inferred].any():
-        _warn(title, np.where(inferred, labels, -1), annotations, gold, crowd.class_names)
+    decided = (annotations.labels_per_item() > 0) | (known >= 0)
+    if aggregator.judges_annotators:
+        _warn(title, np.where(decided & (known < 0), labels, -1), annotations, known, crowd.class_names)
     if shares is not None and decided.any():
-        _warn_of_shares(title, beliefs[decided].mean(axis=0), shares, crowd.class_names)
+        sizes = np.bincount(labels[decided], minlength=len(shares))
+        _warn_of_shares(title, sizes / sizes.sum(), shares, crowd.class_names)
     table = pd.DataFrame(
-        {
-            "item": crowd.item_ids,
-            "label": pd.Series(np.array(crowd.class_names, dtype=object)[labels]).where(decided),
-            "confidence": beliefs[np.arange(len(labels)), labels],
-        }
+        {"label": np.array(crowd.class_names, dtype=object)[labels], "confidence": confidence}
     )
-    if not probabilities:
-        return table
-    return table.join(pd.DataFrame(beliefs, columns=[f"p_{name}" for name in crowd.class_names]))
+    if beliefs is not None:
+        table = table.join(pd.DataFrame(beliefs, columns=[f"p_{name}" for name in crowd.class_names]))
+    table.loc[~decided] = np.nan
+    table.insert(0, "item", crowd.item_ids)
+    return table
 
 
-def _infer(aggregator: Aggregator, title: str, evidence: Evidence) -> Floats:
-    shape = evidence.annotations.num_items, evidence.annotations.num_classes
-    if not len(evidence.annotations):
-        return evidence.pin(np.zeros(shape))
-    beliefs = np.array(aggregator.infer(evidence), dtype=float)
-    if beliefs.shape != shape:
-        raise BrokenPlugin(f"{title} must return an array of the shape {shape}, not {beliefs.shape}.")
-    evidence.pin(beliefs)
-    if wrong := np.count_nonzero(~(np.abs(beliefs.sum(axis=1) - 1) < 1e-4) | (beliefs < 0).any(axis=1)):
-        raise BrokenPlugin(
-            f"{title} must return probabilities that sum to 1, and did not for {counted(int(wrong), 'item')}."
+def _check_size(annotations: Annotations, subject: str, limit: float, advice: str) -> None:
+    if annotations.num_items * annotations.num_classes > limit:
+        raise InputError(
+            f"{subject} needs a table of {annotations.num_items:,} items × {annotations.num_classes:,} classes, "
+            f"and the limit is {limit:,} cells. {advice}"
         )
-    return beliefs
+
+
+def _run(
+    aggregator: Aggregator, title: str, evidence: Evidence, audit: Ints, seed: int, keep: bool
+) -> tuple[Ints, Floats, Floats | None]:
+    """Labels and confidences, and with `keep` all probabilities. The aggregator does not see the audit."""
+    annotations, gold = evidence.annotations, np.where(audit >= 0, -1, evidence.gold)
+    items = np.flatnonzero((annotations.labels_per_item() > 0) | (gold >= 0))
+    shape = len(items), annotations.num_classes
+    result: Any = (
+        np.zeros(shape)
+        if not len(annotations)
+        else aggregator.infer(replace(evidence, annotations=annotations.select(items), gold=gold[items]))
+    )
+    result = csr_array(result) if issparse(result) else np.asarray(result)
+    if result.shape != shape:
+        raise BrokenPlugin(f"{title} must return an array of the shape {shape}, not {result.shape}.")
+
+    def dense(rows: slice | Ints) -> Floats:
+        return pin(
+            np.array(result[rows].toarray() if issparse(result) else result[rows], dtype=float),
+            gold[items[rows]],
+        )
+
+    blocks = row_blocks(*shape)
+    if wrong := sum(_count_improper(dense(rows)) for rows in blocks):
+        raise BrokenPlugin(
+            f"{title} must return probabilities that sum to 1, and did not for {counted(wrong, 'item')}."
+        )
+    calibrate = None
+    if len(sample := np.flatnonzero(audit[items] >= 0)):
+        sure, best = (
+            np.concatenate([pick(dense(rows), axis=1) for rows in blocks]) for pick in (np.max, np.argmax)
+        )
+        check_random(best[gold[items] < 0], sure[gold[items] < 0], audit[items][gold[items] < 0] >= 0)
+        calibrate = fit_temperature(dense(sample), audit[items[sample]])
+
+    labels, confidence, rng = evidence.gold.clip(0), np.ones(len(gold)), stream(seed, "ties")
+    kept = pin(np.zeros((len(gold), shape[1])), evidence.gold) if keep else None
+    for rows in blocks:
+        beliefs = pin(calibrate(dense(rows)), evidence.gold[items[rows]]) if calibrate else dense(rows)
+        labels[items[rows]], confidence[items[rows]] = random_argmax(beliefs, rng), beliefs.max(axis=1)
+        if kept is not None:
+            kept[items[rows]] = beliefs
+    return labels, confidence, kept
+
+
+def _count_improper(beliefs: Floats) -> int:
+    return int(np.count_nonzero(~(np.abs(beliefs.sum(axis=1) - 1) < 1e-4) | (beliefs < 0).any(axis=1)))
 
 
 def _warn(title: str, labels: Ints, annotations: Annotations, gold: Ints, names: tuple[str, ...]) -> None:

@@ -35,11 +35,17 @@ def names_a_dataset(source: CrowdSource | Crowd) -> bool:
     """A file of the same name comes first; a folder does not, since data folders have such names."""
     if not isinstance(source, str) or Path(source).expanduser().is_file():
         return False
-    if plain(source) in map(plain, dataset_names()):
+    if ".py:" in source or plain(source) in map(plain, dataset_names()):
         return True
     if source.replace("-", "").isalnum() and not Path(source).exists():
         raise InputError(f"There is no file or data set '{source}'. Data sets: {', '.join(dataset_names())}.")
     return False
+
+
+def plugin_file(reference: object) -> Path | None:
+    """The file behind `path.py:Class`, which is an input like any other."""
+    file, colon, _ = reference.rpartition(":") if isinstance(reference, str) else ("", "", "")
+    return Path(file) if colon and file.endswith(".py") else None
 
 
 def dataset_crowd(name: str, case: str | None, seed: int, data_dir: str | Path | None) -> Crowd:

@@ -16,10 +16,11 @@ def simulated_crowd(
     name: str, case: str, seed: int, folder: Path
 ) -> tuple[Annotations, tuple[str, ...], Ints]:
     """With the class names and the truth."""
-    dataset, cases = load_dataset_source(name).load(folder, DataSettings()), builtin_cases()
+    source = load_dataset_source(name)
+    dataset, cases = source.load(folder, DataSettings()), builtin_cases()
     truth, signatures = dataset.train_labels, item_signatures(dataset.train_inputs)
     assert truth is not None
-    crowd = CrowdSettings(**preset_settings("cpu", name, dataset.kind.name).get("crowd", {}))
+    crowd = CrowdSettings(**preset_settings("cpu", source.name or name, dataset.kind.name).get("crowd", {}))
     groups = cases[match_name(case, cases, "case")]
     return (
         simulate_sized(truth, len(dataset.class_names), signatures, groups, crowd, seed),

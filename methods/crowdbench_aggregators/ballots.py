@@ -4,12 +4,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import digamma, gammaln
 
-from crowdbench import Evidence, InputError
+from crowdbench import Aggregator, Evidence, InputError
 from crowdbench_aggregators.arrays import Floats, Ints, softmax
 
 RIGHT, WRONG = 4.0, 1.0
-"""The prior's made-up labels, on and off the diagonal."""
-MAX_CELLS = 200_000_000
+"""The prior's pseudo-counts, on and off the diagonal."""
 
 
 class Ballots:
@@ -24,10 +23,10 @@ class Ballots:
     def __init__(self, evidence: Evidence, subtypes: int = 1) -> None:
         crowd, classes = evidence.annotations, evidence.annotations.num_classes
         answers, answer_of = np.unique(crowd.annotators * classes + crowd.labels, return_inverse=True)
-        if (cells := max(len(answers), crowd.num_items) * classes * subtypes) > MAX_CELLS:
+        if (cells := max(len(answers), crowd.num_items) * classes * subtypes) > Aggregator.max_cells:
             raise InputError(
                 f"This aggregator would need a table of {cells:,} numbers for this crowd, and its limit is "
-                f"{MAX_CELLS:,}. The majority vote, BWA, GLAD and MACE have no such limit."
+                f"{Aggregator.max_cells:,}. The default and the majority vote have no such limit."
             )
         # Equal ballots are found by a sum of random 64-bit codes, one per answer and per gold label.
         codes = np.random.default_rng(0).integers(2**64, size=len(answers) + classes + 1, dtype=np.uint64)

@@ -9,7 +9,7 @@ from crowdbench import Aggregator, Evidence
 from crowdbench_aggregators.arrays import Floats
 
 ROUNDS, TOLERANCE = 500, 1e-3
-MADE_UP_LABELS = 15
+PSEUDO_COUNT = 15
 """Every annotator starts with this many labels, at the error rate that the crowd's disagreement suggests."""
 
 
@@ -25,18 +25,18 @@ class BWA(Aggregator):
         items, annotators = np.divmod(pairs, crowd.num_annotators)
         by_item = partial(np.bincount, items, minlength=crowd.num_items)
         by_annotator = partial(np.bincount, annotators, minlength=crowd.num_annotators)
-        known, seen = evidence.gold >= 0, MADE_UP_LABELS + by_annotator()
+        known, seen = evidence.gold >= 0, PSEUDO_COUNT + by_annotator()
 
         def score(target: int) -> Floats:
             """(items,) from 0 to 1, for being of this class."""
             said = (np.bincount(pair_of, crowd.labels == target) > 0).astype(float)
             votes, is_target = by_item(said) / np.maximum(by_item(), 1), evidence.gold == target
             disagreement = float(crowd.labels_per_item() @ (votes * (1 - votes))) / len(pairs)
-            made_up_error = max(MADE_UP_LABELS * 4 * (1 - 1 / crowd.num_classes) * disagreement, 1e-6)
+            prior_error = max(PSEUDO_COUNT * 4 * (1 - 1 / crowd.num_classes) * disagreement, 1e-6)
             scores: Floats = np.where(known, is_target, votes)
             for done in range(ROUNDS):
                 evidence.progress(target + done / ROUNDS, crowd.num_classes)
-                weights = (seen / (made_up_error + by_annotator((scores[items] - said) ** 2)))[annotators]
+                weights = (seen / (prior_error + by_annotator((scores[items] - said) ** 2)))[annotators]
                 prior = scores.mean() if shares is None else shares[target]
                 weighted = (prior + by_item(weights * said)) / (1 + by_item(weights))
                 previous, scores = scores, np.where(known, is_target, weighted)

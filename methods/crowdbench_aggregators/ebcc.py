@@ -11,7 +11,7 @@ from crowdbench_aggregators.ballots import Ballots
 
 ROUNDS, TOLERANCE = 500, 1e-3
 SUBTYPE_PRIOR = 0.1
-"""Made-up items of each class, spread over its subtypes. So few that needless subtypes stay empty."""
+"""Pseudo-counts of each class, spread over its subtypes. So few that needless subtypes stay empty."""
 EMPTY = 1e-30
 """A subtype with fewer items has prior odds of about exp(-100), and is dropped. Most soon are."""
 

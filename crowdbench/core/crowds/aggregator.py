@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 from crowdbench.core.util.progress import Report, unreported
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,14 @@ class Aggregator(ABC):
     """Its name in messages; the class's name if empty."""
     uses_class_shares: ClassVar[bool] = False
     """Whether it reads `Evidence.class_shares`. If not, a user who gives shares gets an error."""
+    judges_annotators: ClassVar[bool] = True
+    """If so, the user is warned when the labels cannot tell annotators apart, or the result strays from the votes."""
+    max_cells: ClassVar[float] = 30_000_000
+    """A crowd with more items × classes is refused. A fit holds several such tables, each of up to 240 MB."""
 
     @abstractmethod
-    def infer(self, evidence: Evidence) -> Floats:
-        """(items, classes) the probability of each class; every row sums to 1.
+    def infer(self, evidence: Evidence) -> "Floats | csr_array":
+        """(items, classes) the probability of each class, as a dense or sparse array; every row sums to 1.
 
         The caller breaks ties, and gives gold items their known class whatever is returned for them.
         """

@@ -76,6 +76,16 @@ class Annotations:
 
         return csr_array((np.ones(len(self)), (self.items, self.labels)), (self.num_items, self.num_classes))
 
+    def leading_votes(self) -> tuple[Ints, Ints]:
+        """(items,) the class that wins outright, or -1 for a tie or no vote, and the most votes that a class has."""
+        cells, counts = np.unique(self.items * self.num_classes + self.labels, return_counts=True)
+        items, classes = np.divmod(cells, self.num_classes)
+        most, winners = np.zeros(self.num_items, dtype=np.int64), np.full(self.num_items, -1)
+        np.maximum.at(most, items, counts)
+        leading = counts == most[items]
+        winners[items[leading]] = classes[leading]
+        return np.where(np.bincount(items[leading], minlength=self.num_items) == 1, winners, -1), most
+
     def vote_shares(self) -> Floats:
         """(items, classes) each item's share of votes per class; zeros for an item without votes."""
         shares = self.vote_counts()

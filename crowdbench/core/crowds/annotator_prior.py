@@ -19,7 +19,7 @@ class TypicalAnnotator:
     """
 
     def __init__(self, counts: Floats, shares: Floats, weight: float) -> None:
-        """`counts`, (given, true), are the whole crowd's. `weight` is a number of made-up labels."""
+        """`counts`, (given, true), are the whole crowd's. `weight` is a pseudo-count."""
         self.shares, self.weight = shares, weight
         # Without evidence, half of the answers are known and half are guessed. That is the least
         # trust under which a lone label always outweighs the class shares.
@@ -28,7 +28,7 @@ class TypicalAnnotator:
         self._errors = shares[:, None] / np.maximum(1 - shares, 1e-9)
         np.fill_diagonal(self._errors, 0)
 
-    def made_up_labels(self, counts: Floats) -> Floats:
+    def pseudo_counts(self, counts: Floats) -> Floats:
         """The labels to add to each annotator's `counts`; both are (annotators, given, true).
 
         The odds of being right are the typical ones, times the factor by which the annotator's own
@@ -41,7 +41,7 @@ class TypicalAnnotator:
         expected = (seen @ self.accuracy + hits) / (seen @ (1 - self.accuracy) + misses)
         factor = (right + hits) / (wrong + misses) / expected
         odds = factor[:, None] * self.accuracy / (1 - self.accuracy)
-        made_up: Floats = (self.weight / (1 + odds))[:, None, :] * self._errors
+        counts_added: Floats = (self.weight / (1 + odds))[:, None, :] * self._errors
         diagonal = np.arange(len(self.shares))
-        made_up[:, diagonal, diagonal] = self.weight * odds / (1 + odds)
-        return made_up
+        counts_added[:, diagonal, diagonal] = self.weight * odds / (1 + odds)
+        return counts_added

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
 
@@ -77,6 +78,13 @@ class Candidates:
         whole = np.repeat(values[:, -1:], self.num_classes, axis=1)
         np.put_along_axis(whole, self.classes[:, :-1], values[:, :-1], axis=1)
         return whole
+
+    def sparse(self, probabilities: Floats) -> csr_array:
+        """(items, classes) in which only the classes on the shortlists have a probability."""
+        listed = self.widths == 1
+        starts = np.arange(len(self.classes) + 1) * listed.sum()
+        table = probabilities[:, listed].ravel(), self.classes[:, listed].ravel(), starts
+        return csr_array(table, (len(self.classes), self.num_classes))
 
     def pin(self, probabilities: Floats, gold: Ints) -> Floats:
         """A copy that is certain of the known classes, which must be on the shortlists."""

@@ -33,6 +33,8 @@ class Consensus:
     """(items,) the classes of gold and audited items, and -1 elsewhere."""
     beliefs: Floats
     """(items, slots) what the evidence says, leaving aside an item's own known class."""
+    uncalibrated: Floats
+    """(items, slots) the same before any audit was applied."""
     scores: Floats
     """(items, slots) the log-likelihood of each item's labels under the annotator model."""
 
@@ -107,10 +109,10 @@ def find_consensus(
     )
     votes += VOTE_SMOOTHING * candidates.widths / annotations.num_classes
     votes = np.where(model.sources[:, None] > 0, votes / votes.sum(axis=1, keepdims=True), posteriors)
-    beliefs = softmax(np.log(posteriors + votes) + trusted, axis=1)
+    beliefs = uncalibrated = softmax(np.log(posteriors + votes) + trusted, axis=1)
     if len(audited := np.flatnonzero(audit >= 0)):
         beliefs = calibrated(beliefs, model, audited, audit[audited])
-    return Consensus(model, groups, np.maximum(gold, audit), beliefs, scores)
+    return Consensus(model, groups, np.maximum(gold, audit), beliefs, uncalibrated, scores)
 
 
 class Blend(Aggregator):
@@ -118,6 +120,7 @@ class Blend(Aggregator):
 
     title = "The consensus"
     uses_class_shares = True
+    max_cells = np.inf
 
     def infer(self, evidence: Evidence) -> Floats:
         return find_consensus(

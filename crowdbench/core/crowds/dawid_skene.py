@@ -62,6 +62,8 @@ def dawid_skene(
 ) -> DawidSkeneFit:
     """Fit the model, starting from the vote shares. A round costs annotations × classes.
 
+    Training methods start from this form. To aggregate labels, `find_consensus` is safer.
+
     `gold`, (items,), holds known classes and -1 elsewhere; those items keep their class throughout.
     EM stops after `iterations` rounds, or once no posterior moves by as much as `tolerance`.
     `prior`, (classes,), fixes how common each class is. `progress` is called with the rounds done and their limit.
@@ -72,7 +74,7 @@ def dawid_skene(
     - The class prior stays at the vote shares. Left free, it can grow until one class holds every item.
     - Confusions are learnt only from items with a second label or a gold one. A lone label cannot show
       whether it is right, and an annotator who was given mostly one class would look biased toward it.
-    - Each row of a confusion matrix gets `smoothing` made-up labels: those of the crowd's typical
+    - Each row of a confusion matrix gets `smoothing` pseudo-counts: those of the crowd's typical
       annotator, made as much better or worse as this one is overall.
     """
     if iterations < 0 or not 0 <= smoothing < np.inf or not tolerance >= 0:
@@ -127,7 +129,7 @@ def dawid_skene(
     def maximise(beliefs: Floats) -> tuple[Floats, Floats]:
         counts = count(beliefs)
         if typical:
-            counts += typical.made_up_labels(counts)
+            counts += typical.pseudo_counts(counts)
         np.maximum(counts, floor, out=counts)
         counts /= counts.sum(axis=1, keepdims=True)
         return counts, class_shares(beliefs.sum(axis=0)) if shares is None else shares

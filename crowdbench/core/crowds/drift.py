@@ -18,12 +18,8 @@ def doubts_about(
 
     `labels`, (items,), is the consensus, with -1 for an item that it did not decide, such as a gold one.
     """
-    decided = np.flatnonzero(labels >= 0)
-    labels, votes = labels[decided], annotations.select(decided).vote_counts()
-    winners, most = votes.argmax(axis=1), votes.max(axis=1)
-    doubts = []
-
-    outright = (most > 0) & ((votes == most[:, None]).sum(axis=1) == 1)
+    winners, most = annotations.leading_votes()
+    outright, doubts = (winners >= 0) & (labels >= 0), []
     if len(lost := np.setdiff1d(winners[outright], labels)):
         wins = int(np.isin(winners[outright], lost).sum())
         doubts.append(
@@ -31,7 +27,7 @@ def doubts_about(
             f"which won the vote on {counted(wins, 'item')}."
         )
 
-    unanimous = (most > 1) & (most == votes.sum(axis=1))
+    unanimous = outright & (most > 1) & (most == annotations.labels_per_item())
     overruled, total = int((labels != winners)[unanimous].sum()), int(unanimous.sum())
     if overruled > MAX_OVERRULED * total:
         doubts.append(

@@ -1,5 +1,6 @@
 """How much annotators agree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,8 +53,8 @@ def _on_scale(annotations: Annotations, order: Ints) -> Annotations:
 
 def disagreement(annotations: Annotations) -> Floats:
     """(items,) the share of an item's pairs of annotators who disagree; 0 without a pair."""
-    counts, sizes = annotations.vote_counts(), annotations.labels_per_item()
-    shares: Floats = (sizes**2 - np.einsum("ic,ic->i", counts, counts)) / np.maximum(sizes * (sizes - 1), 1)
+    counts, sizes = annotations.sparse_votes(), annotations.labels_per_item()
+    shares: Floats = (sizes**2 - counts.power(2).sum(axis=1)) / np.maximum(sizes * (sizes - 1), 1)
     return shares
 
 
@@ -61,6 +62,14 @@ def raw_agreement(annotations: Annotations) -> float | None:
     """The share of an item's pairs of annotators who agree, averaged over the items that have a pair."""
     paired = annotations.labels_per_item() > 1
     return float(1 - disagreement(annotations)[paired].mean()) if paired.any() else None
+
+
+def votes_of(annotations: Annotations, items: Ints, class_names: Sequence[str]) -> list[dict[str, int]]:
+    """The votes on a few items, the most voted class first."""
+    return [
+        {class_names[label]: int(row[label]) for label in np.argsort(-row, kind="stable") if row[label]}
+        for row in annotations.select(items).vote_counts()
+    ]
 
 
 def most_disputed(annotations: Annotations, limit: int) -> tuple[Ints, Floats]:

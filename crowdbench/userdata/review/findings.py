@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from crowdbench.core.crowds.annotations import Floats
-from crowdbench.core.util.wording import counted, printable
-from crowdbench.userdata.review.accuracy import ENOUGH_LABELS
-from crowdbench.userdata.review.inspection import Inspection, ranked_annotators
+from crowdbench.core.util.wording import counted
+from crowdbench.userdata.review.annotators import ENOUGH_LABELS
+from crowdbench.userdata.review.inspection import Inspection
+from crowdbench.userdata.review.names import fine_percent, percent, shown
 from crowdbench.userdata.review.permutation import LEVEL
 
 Tone = Literal["good", "fair", "poor", "plain"]
@@ -35,20 +36,9 @@ class Finding:
     tone: Tone = "plain"
 
 
-def shortened(text: str, limit: int = 40) -> str:
-    """A user's name for the page. Its middle goes, since ids often differ at either end."""
-    text = text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
-    return printable(text)
-
-
-def percent(share: float) -> str:
-    """Never 0% or 100% for what is not quite."""
-    return "under 1%" if 0 < share <= 0.005 else "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
-
-
 def _quoted(names: Sequence[str], limit: int = 5) -> str:
     """The isolating marks keep a right-to-left name from reordering the sentence around it."""
-    parts = [f"“\u2068{shortened(name)}\u2069”" for name in names[:limit]]
+    parts = [f"“\u2068{shown(name)}\u2069”" for name in names[:limit]]
     parts += [f"{len(names) - limit:,} more"] * (len(names) > limit)
     return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
@@ -57,13 +47,17 @@ def _verb(number: int, one: str, several: str) -> str:
     return one if number == 1 else several
 
 
-def findings(inspection: Inspection, items: pd.DataFrame, pairs: Floats) -> list[Finding]:
-    """`items` is the table of items.csv, and `pairs` holds the classes' coincidences."""
+def findings(
+    inspection: Inspection, items: pd.DataFrame, pairs: Floats, names: Sequence[str]
+) -> list[Finding]:
+    """`items` is the table of items.csv, `pairs` holds the classes' coincidences, and `names` are the annotators'."""
     found = inspection.found
     return [
+        *_audit(found),
         _agreement(found, int((items["labels"] > 1).sum())),
         _items(items),
-        _annotators(found),
+        *_groups(inspection, names),
+        _annotators(inspection, names),
         *_confusion(pairs, inspection.crowd.class_names),
         *_workload(found),
         *_gold(items),
@@ -71,18 +65,41 @@ def findings(inspection: Inspection, items: pd.DataFrame, pairs: Floats) -> list
     ]
 
 
+def _audit(found: dict[str, Any]) -> Iterator[Finding]:
+    if accuracy := found["consensus_accuracy"]:
+        estimate, low, high = (fine_percent(accuracy[key]) for key in ("estimate", "low", "high"))
+        detail = (
+            f"The 95% interval is {low} to {high}, from an audit of {counted(found['audited_items'], 'item')}. "
+            "The confidences are calibrated on that audit."
+        )
+        tone: Tone = "good" if accuracy["low"] >= 0.9 else "poor" if accuracy["high"] < 0.8 else "fair"
+        yield Finding(f"The consensus is right on about {estimate} of the items.", detail, "audit", tone)
+
+
+def _groups(inspection: Inspection, names: Sequence[str]) -> Iterator[Finding]:
+    if groups := inspection.consensus.groups:
+        lists = "; ".join(_quoted([names[member] for member in group]) for group in groups[:5])
+        yield Finding(
+            f"{counted(len(groups), 'group')} of annotators {_verb(len(groups), 'errs', 'err')} together.",
+            f"{lists}{' and others' * (len(groups) > 5)}. A group's members agree far more often than their skill "
+            "explains, as copiers and related models do. The consensus counts each group as one annotator.",
+            "groups",
+            "fair",
+        )
+
+
 def _agreement(found: dict[str, Any], paired: int) -> Finding:
     raw, alpha, ordinal = found["raw_agreement"], found["krippendorff_alpha"], found["ordinal_alpha"]
     if alpha is None:
         cause = (
-            "No item has a second label. Have another person label a sample of the items."
+            "No item has a second label. Have another annotator label a sample of the items."
             if raw is None
             else "Every item with several labels got the same single class from everyone."
         )
         return Finding("Agreement cannot be measured.", cause, "agreement", "fair")
     verdict, tone = next((verdict, tone) for least, verdict, tone in BANDS if alpha >= least)
     detail = (
-        f"Two people who label the same item give the same answer {percent(raw)} of the time. Allowing for luck, "
+        f"Two annotators who label the same item give the same answer {percent(raw)} of the time. Allowing for luck, "
         f"that scores {alpha:.2f}, where 0 is guessing, 1 is perfect and 0.8 is the usual bar for reliable labels."
     )
     if ordinal is not None:
@@ -106,11 +123,14 @@ def _items(items: pd.DataFrame) -> Finding:
         for marked in (voted["tie"], voted["changed"], voted["labels"] == 1, voted["labels"] == 0)
     )
     facts = (
-        (needy, f"{_verb(needy, 'It comes', 'They come')} first in items.csv."),
+        (
+            needy,
+            f"{_verb(needy, 'It is', 'They are')} marked in items.csv, which begins with the most doubtful.",
+        ),
         (bare, f"{counted(bare, 'item')} {_verb(bare, 'has', 'have')} no label at all."),
         (tied, f"In all, the vote is tied on {counted(tied, 'item')}."),
         (changed, f"On {counted(changed, 'item')}, the likeliest label is not the one with the most votes."),
-        (alone, f"{counted(alone, 'item')} {_verb(alone, 'rests', 'rest')} on a single person's word."),
+        (alone, f"{counted(alone, 'item')} {_verb(alone, 'rests', 'rest')} on a single label."),
     )
     detail = " ".join(fact for count, fact in facts if count)
     if voted.empty:
@@ -124,33 +144,36 @@ def _items(items: pd.DataFrame) -> Finding:
     return Finding(headline, detail, "items", "poor" if needy > total / 4 else "fair")
 
 
-def _annotators(found: dict[str, Any]) -> Finding:
-    ranked, spammers = ranked_annotators(found), set(found["likely_spammers"])
-    if not ranked:
-        detail = (
-            f"Nobody has {ENOUGH_LABELS} labels that can be checked against another person's or a known one."
-        )
+def _annotators(inspection: Inspection, names: Sequence[str]) -> Finding:
+    found, records, measure = inspection.found, inspection.records, "Accuracy"
+    if inspection.accuracy is None or 2 * len(records.ranked()) < len(inspection.agreement.ranked()):
+        records, measure = inspection.agreement, "Agreement with the consensus"
+    elif found["accuracy_basis"] == "audit":
+        measure = "Accuracy on the audit"
+    if not len(ranked := records.ranked()):
+        detail = f"Nobody has {ENOUGH_LABELS} labels that can be checked against an independent label or a known one."
         return Finding("There is too little evidence to judge the annotators.", detail, "annotators")
-    spread = (
-        f"Estimated accuracy runs from {percent(ranked[-1]['accuracy'])} to {percent(ranked[0]['accuracy'])}."
-    )
-    if len(ranked) == 1:
-        spread = f"The estimated accuracy of {_quoted([ranked[0]['annotator']])} is {percent(ranked[0]['accuracy'])}."
+    worst, best = percent(records.rate[ranked[0]]), percent(records.rate[ranked[-1]])
+    spread = f"{measure} is {best}." if worst == best else f"{measure} runs from {worst} to {best}."
     if unranked := found["annotators"] - len(ranked):
         spread += f" That leaves out {counted(unranked, 'annotator')} with too few labels to judge."
-    if poor := [row for row in reversed(ranked) if row["annotator"] in spammers]:
-        share = percent(sum(row["labels"] for row in poor) / found["annotations"])
+    crowd, workloads = inspection.crowd, inspection.crowd.annotations.workloads()
+    if len(poor := np.flatnonzero(pd.Index(crowd.annotator_ids).isin(found["likely_spammers"]))):
+        poor = poor[np.argsort(-workloads[poor], kind="stable")]
+        share = percent(workloads[poor].sum() / workloads.sum())
+        detail = f"{_quoted([names[one] for one in poor])} gave {share} of all labels."
+        if stuck := int(inspection.consensus.model.rules[poor].sum()):
+            who = _verb(stuck, "That annotator", "They") if stuck == len(poor) else f"{stuck:,} of them"
+            detail += f" {who} always {_verb(stuck, 'gives', 'give')} the same answer, whatever the item."
         advice = (
             "Settle the warning above before you act on this."
             if found["warnings"]
             else "Look at some of their work. If it is careless, leave it out with --exclude-annotator."
         )
-        return Finding(
-            f"{counted(len(poor), 'annotator')} {_verb(len(poor), 'does', 'do')} little better than guessing.",
-            f"{_quoted([row['annotator'] for row in poor])} gave {share} of all labels. {advice} {spread}",
-            "annotators",
-            "poor",
+        headline = (
+            f"{counted(len(poor), 'annotator')} {_verb(len(poor), 'does', 'do')} little better than guessing."
         )
+        return Finding(headline, f"{detail} {advice} {spread}", "annotators", "poor")
     test = found["annotators_differ"]
     if test and test["p_value"] <= LEVEL:
         detail = (

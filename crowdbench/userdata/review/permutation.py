@@ -12,13 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
-from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.progress import Report, unreported
 
 LEVEL = 0.05
 """The largest p-value at which annotators are said to differ."""
-_MAX_CELLS = 20_000_000
-"""Bounds annotators × classes, the size of the table of class preferences."""
 MAX_LABELS = 200_000
 """With more labels on disputed items, the test takes a random sample of those items. It stays exact."""
 
@@ -39,35 +36,31 @@ def annotators_differ(
     annotations: Annotations, permutations: int, rng: np.random.Generator, report: Report = unreported
 ) -> Differences | None:
     """Run the test; None if no item has two different labels, so that shuffling changes nothing."""
-    if annotations.num_annotators * annotations.num_classes > _MAX_CELLS:
-        raise InputError(
-            f"With {annotations.num_annotators:,} annotators and {annotations.num_classes:,} classes, "
-            f"annotators × classes is over {_MAX_CELLS:,}, which is the limit for inspecting a crowd."
-        )
-    chosen, sampled = np.flatnonzero((annotations.vote_counts() > 0).sum(axis=1) > 1), None
+    per_item = annotations.labels_per_item()
+    chosen, sampled = np.flatnonzero(annotations.leading_votes()[1] < per_item), None
     if not len(chosen):
         return None
-    per_item = annotations.labels_per_item()
     if len(chosen) > 1 and per_item[chosen].sum() > MAX_LABELS:
         chosen = rng.permutation(chosen)
         sampled = max(1, int((per_item[chosen].cumsum() <= MAX_LABELS).sum()))
         chosen = np.sort(chosen[:sampled])
     disputed = annotations.select(chosen)
     items, annotators, size = disputed.items, disputed.annotators, disputed.num_annotators
-    classes, sizes, shares = disputed.num_classes, disputed.labels_per_item(), disputed.vote_shares()
+    classes, sizes, votes = disputed.num_classes, disputed.labels_per_item(), disputed.sparse_votes()
+    shares = csr_array(votes / sizes[:, None])
 
     # The share of the item's other labels that agree with each label, less the item's mean of that.
-    support = (disputed.vote_counts()[items, disputed.labels] - 1) / (sizes[items] - 1)
+    support = (votes[items, disputed.labels] - 1) / (sizes[items] - 1)
     support -= (np.bincount(items, support) / sizes)[items]
     support[np.abs(support) < 1e-12] = 0
 
     seen = csr_array((np.ones(len(items)), (annotators, items)), shape=(size, disputed.num_items))
     support_weights = _inverse(seen @ (np.bincount(items, support**2) / sizes))
     # Only a class that someone chose on one of an annotator's items can fall to that annotator.
-    expected_uses = (seen @ shares).ravel()
+    expected_uses = (seen @ shares).toarray().ravel()
     possible = expected_uses > 0
     expected_uses, place = expected_uses[possible], np.cumsum(possible) - 1
-    use_weights = _inverse((seen @ (shares * (1 - shares))).ravel()[possible])
+    use_weights = _inverse((seen @ (shares - shares.power(2))).toarray().ravel()[possible])
     first_cells = annotators * classes
 
     def statistics(order: Ints) -> tuple[float, float]:

@@ -10,19 +10,12 @@ import pandas as pd
 from crowdbench.core.crowds.annotations import Floats
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.training.loop import BadPrediction, Diverged
-from crowdbench.userdata.fit.auto import FEWEST_ITEMS, suite_recipe
 from crowdbench.userdata.fit.examples import Examples
-from crowdbench.userdata.fit.folds import out_of_fold
+from crowdbench.userdata.fit.folds import FEWEST_ITEMS, out_of_fold
 from crowdbench.userdata.item_files.dataset import FileDataset, item_texts, joined_data
 from crowdbench.userdata.tables.options import CrowdSource, Source
 
 log = logging.getLogger(__name__)
-
-
-def predict_unseen(examples: Examples, seed: int = 0, device: str | None = None) -> Floats:
-    """(items, classes) the baseline's out-of-fold probabilities, under the suite's recipe."""
-    preset, settings = suite_recipe(examples)
-    return out_of_fold(examples, seed=seed, preset=preset, settings=settings, device=device)
 
 
 class ItemInputs:
@@ -35,27 +28,30 @@ class ItemInputs:
         truth: Source | Sequence[Source] | None,
         options: Mapping[str, Any],
     ) -> None:
-        files = FileDataset(source, inputs, truth, **options)
+        files = FileDataset(source, inputs, truth, **{"allow_unmatched": True, **options})
         self.crowd, self.texts = joined_data(files).as_read, item_texts(files)
         self._examples = Examples.from_files(files)
 
-    def predict(self, seed: int, device: str | None) -> Floats:
-        """(items, classes) NaN for an item without labels or inputs, and for all if no model can be trained."""
-        ids, classes = self._examples.item_ids, len(self.crowd.class_names)
+    def predict(self, classes: int, seed: int, device: str | None) -> Floats:
+        """(items, classes) NaN for an item without labels or inputs, and for all if no model can be trained.
+
+        An audit may have added classes, which get the probability 0.
+        """
+        ids, voted = self._examples.item_ids, len(self.crowd.class_names)
         predicted = np.full((len(self.crowd.item_ids), classes), np.nan)
-        if len(ids) < FEWEST_ITEMS or classes < 2:
+        if len(ids) < FEWEST_ITEMS or voted < 2:
             log.warning(
                 f"The review has no predictions: a model needs {FEWEST_ITEMS} labelled items with inputs and two "
-                f"classes, and there are {counted(len(ids), 'item')} and {counted(classes, 'class')}."
+                f"classes, and there are {counted(len(ids), 'item')} and {counted(voted, 'class')}."
             )
             return predicted
         if lacking := int(np.count_nonzero(self.crowd.annotations.labels_per_item())) - len(ids):
             log.warning(f"The review still covers the {counted(lacking, 'labelled item')} without inputs.")
         log.info(f"Cross-validating a model on {counted(len(ids), 'item')}.")
         try:
-            predicted[pd.Index(self.crowd.item_ids).get_indexer(pd.Index(ids))] = predict_unseen(
-                self._examples, seed, device
-            )
+            unseen = out_of_fold(self._examples, seed=seed, device=device)
+            rows = pd.Index(self.crowd.item_ids).get_indexer(pd.Index(ids))
+            predicted[rows] = np.pad(unseen, ((0, 0), (0, classes - unseen.shape[1])))
         except (Diverged, BadPrediction) as error:
             log.warning(f"The review has no predictions, since the model's training failed: {error}.")
         return predicted

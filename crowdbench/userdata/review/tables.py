@@ -1,6 +1,6 @@
-"""items.csv and annotators.csv."""
+"""items.csv, annotators.csv and audit.csv."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,103 +9,111 @@ import pyarrow.compute as pc
 
 from crowdbench.core.crowds.annotations import Floats, Ints
 from crowdbench.core.crowds.crowd import Crowd
-from crowdbench.userdata.review.accuracy import ENOUGH_LABELS
+from crowdbench.userdata.audit import LABEL_COLUMN, draw_audit
+from crowdbench.userdata.review.annotators import ENOUGH_LABELS, against_truth
 from crowdbench.userdata.review.inspection import Inspection
+from crowdbench.userdata.review.order import labelling_order
 
-ITEM_COLUMNS = (
-    "item",
-    "consensus",
-    "confidence",
-    "needs",
-    "labels",
-    "votes",
-    "majority",
-    "tie",
-    "changed",
-    "gold",
-)
-MODEL_COLUMNS = ("prediction", "prediction_confidence")
-ANNOTATOR_COLUMNS = (
-    *("annotator", "labels", "accuracy", "low", "high", "evidence", "checked"),
-    *("gold_labels", "gold_right", "chance", "likely_spammer"),
-)
 DOUBTFUL = 0.75
 """An item needs attention if its consensus has less confidence, or goes against the vote."""
 _FEW_LABELS = 3
 
 
 def item_table(
-    crowd: Crowd,
-    beliefs: Floats,
-    rng: np.random.Generator,
-    predicted: Floats | None = None,
-    texts: Mapping[str, str] | None = None,
+    inspection: Inspection, rng: np.random.Generator, predicted: Floats | None, texts: Mapping[str, str]
 ) -> pd.DataFrame:
-    """A row per item, indexed by its number. Those that need something come first, the least certain on top.
-
-    `beliefs` are what the evidence says, leaving aside an item's own gold label. `rng` breaks their ties.
-    """
-    counts, sizes = crowd.annotations.vote_counts(), crowd.annotations.labels_per_item()
-    rows, gold = np.arange(len(sizes)), np.full(len(sizes), -1) if crowd.gold is None else crowd.gold
-    known, most = gold >= 0, counts.max(axis=1)
-    best = beliefs >= beliefs.max(axis=1, keepdims=True) - 1e-9
-    labels = np.where(known, gold, np.where(best, rng.random(beliefs.shape), -1).argmax(axis=1))
-    support, undecided = beliefs[rows, labels], (sizes == 0) & ~known
-    confidence = np.select([known, undecided], [1, np.nan], support)
-    tie = (sizes > 0) & ((counts == most[:, None]).sum(axis=1) > 1)
-    changed = counts[rows, labels] < most
+    """A row per item, indexed by its number, in the order in which more labels help most."""
+    crowd, consensus, labels = inspection.crowd, inspection.consensus, inspection.labels
+    annotations, known = crowd.annotations, consensus.known >= 0
+    sizes, (winners, most) = annotations.labels_per_item(), annotations.leading_votes()
+    undecided = (sizes == 0) & ~known
+    confidence = np.where(undecided, np.nan, inspection.confidence)
+    changed = (
+        np.bincount(annotations.items, annotations.labels == labels[annotations.items], len(sizes)) < most
+    )
     doubtful = (confidence < DOUBTFUL) | (changed & ~known)
-    needs = np.select([undecided, doubtful & (sizes < _FEW_LABELS), doubtful], [0, 1, 2], -1)
+    needs = np.select(
+        [undecided, doubtful & (consensus.model.sources < _FEW_LABELS), doubtful], [0, 1, 2], -1
+    )
 
     def names(classes: Ints) -> "pd.Categorical[str]":
         return pd.Categorical.from_codes(classes, pd.Index(crowd.class_names))
 
-    columns = (
-        crowd.item_ids,
-        names(np.where(undecided, -1, labels)),
-        confidence,
-        pd.Categorical.from_codes(needs, pd.Index(["a label", "another label", "a second look"])),
-        sizes,
-        _votes(counts, crowd.class_names),
-        names(np.where(tie | (sizes == 0), -1, counts.argmax(axis=1))),
-        tie,
-        changed,
-        known,
+    table = pd.DataFrame(
+        {
+            "item": crowd.item_ids,
+            "consensus": names(np.where(undecided, -1, labels)),
+            "confidence": confidence,
+            "needs": pd.Categorical.from_codes(
+                needs, pd.Index(["a label", "another label", "a second look"])
+            ),
+            "labels": sizes,
+            "votes": _votes(crowd),
+            "majority": names(winners),
+            "tie": (sizes > 0) & (winners < 0),
+            "changed": changed,
+            "gold": known,
+        }
     )
-    table = pd.DataFrame(dict(zip(ITEM_COLUMNS, columns, strict=True)))
     if predicted is not None:
         sure = predicted.max(axis=1)
-        table[MODEL_COLUMNS[0]] = names(np.where(np.isnan(sure), -1, predicted.argmax(axis=1)))
-        table[MODEL_COLUMNS[1]] = sure
+        table["prediction"] = names(np.where(np.isnan(sure), -1, predicted.argmax(axis=1)))
+        table["prediction_confidence"] = sure
     if texts:
         table["text"] = [texts.get(item, "") for item in crowd.item_ids]
-    return table.iloc[np.lexsort((sizes, np.where(undecided, -1, support), needs < 0, known))]
+    return table.iloc[labelling_order(consensus, rng)]
 
 
-def _votes(counts: Floats, class_names: tuple[str, ...]) -> "pd.Series[str]":
+def _votes(crowd: Crowd) -> "pd.Series[str]":
     """Each item's votes as `cat (2), dog (1)`. Joined by Arrow, since there may be millions."""
-    items, classes = np.nonzero(counts)
-    votes = counts[items, classes].astype(np.int64)
+    counts = crowd.annotations.sparse_votes().tocoo()
+    items, classes, votes = counts.row, counts.col, counts.data.astype(np.int64)
     order = np.lexsort((-votes, items))
     text = pa.large_string()
-    name, number = pa.array(class_names, text).take(classes[order]), pa.array(votes[order]).cast(text)
+    name, number = pa.array(crowd.class_names, text).take(classes[order]), pa.array(votes[order]).cast(text)
     opening, closing, nothing, comma = pa.array([" (", ")", "", ", "], text)
     parts = pc.binary_join_element_wise(name, opening, number, closing, nothing)
-    lists = pa.LargeListArray.from_arrays(np.searchsorted(items, np.arange(len(counts) + 1)), parts)
+    lists = pa.LargeListArray.from_arrays(np.searchsorted(items, np.arange(len(crowd.item_ids) + 1)), parts)
     return pd.Series(pc.binary_join(lists, comma).to_pandas())
 
 
-def annotator_table(inspection: Inspection) -> pd.DataFrame:
+def annotator_table(inspection: Inspection, page_names: Sequence[str]) -> pd.DataFrame:
     """A row per annotator: those with enough evidence, worst first, then the others by their evidence."""
-    crowd, annotations = inspection.crowd, inspection.crowd.annotations
-    table = pd.DataFrame(inspection.found["annotator_accuracy"])
-    table = table.astype(dict.fromkeys(("accuracy", "low", "high", "chance"), float))
-    rated = table["accuracy"].notna().to_numpy()
-    enough = rated & (table["checked"] >= ENOUGH_LABELS)
-    table["evidence"] = np.select([enough, rated], ["enough", "too little"], "none")
-    gold = np.full(len(annotations), -1) if crowd.gold is None else crowd.gold[annotations.items]
-    for column, counting in (("gold_labels", gold >= 0), ("gold_right", gold == annotations.labels)):
-        table[column] = np.bincount(annotations.annotators[counting], minlength=len(table))
-    table["likely_spammer"] = table["annotator"].isin(inspection.found["likely_spammers"])
-    order = np.lexsort((np.where(enough, table["accuracy"], -table["checked"]), ~enough))
-    return table.iloc[order][list(ANNOTATOR_COLUMNS)]
+    crowd, records, found = inspection.crowd, inspection.records, inspection.found
+    enough, recall = records.checked >= ENOUGH_LABELS, inspection.agreement.recall()
+    on_known = against_truth(crowd.annotations, inspection.consensus.known)
+    weakest = np.nan_to_num(recall, nan=2).argmin(axis=1)
+    least = recall[np.arange(len(recall)), weakest]
+    group = {name: number for number, names in enumerate(found["annotator_groups"], 1) for name in names}
+    table = pd.DataFrame(
+        {
+            "annotator": crowd.annotator_ids,
+            "labels": crowd.annotations.workloads(),
+            "accuracy": records.rate,
+            "low": records.low,
+            "high": records.high,
+            "evidence": np.select([enough, records.checked > 0], ["enough", "too little"], "none"),
+            "checked": records.checked,
+            "gold_labels": on_known.checked,
+            "gold_right": on_known.found.sum(axis=1).astype(int),
+            "chance": records.chance,
+            "likely_spammer": pd.Index(crowd.annotator_ids).isin(found["likely_spammers"]),
+            "accuracy_basis": found["accuracy_basis"],
+            "agreement": inspection.agreement.rate,
+            "weakest_class": np.where(
+                np.isnan(least), "", np.array(crowd.class_names, dtype=object)[weakest]
+            ),
+            "weakest_recall": least,
+            "group": pd.array([group.get(name) for name in crowd.annotator_ids], dtype="Int64"),
+            "name_on_page": page_names,
+        }
+    )
+    return table.iloc[np.lexsort((np.where(enough, records.rate, -records.checked), ~enough))]
+
+
+def audit_table(crowd: Crowd, size: int, seed: int, texts: Mapping[str, str]) -> pd.DataFrame:
+    """It shows neither votes nor the consensus, which would sway whoever fills it in."""
+    table = pd.DataFrame({"item": [crowd.item_ids[item] for item in draw_audit(crowd, size, seed)]})
+    if texts:
+        table["text"] = [texts.get(item, "") for item in table["item"]]
+    return table.assign(**{LABEL_COLUMN: ""})

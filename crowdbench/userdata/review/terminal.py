@@ -3,36 +3,34 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-
-from crowdbench.core.util.wording import counted, listed, printable
-from crowdbench.userdata.review.accuracy import ENOUGH_LABELS
-from crowdbench.userdata.review.inspection import ranked_annotators, shortcuts
+from crowdbench.core.util.terminal import Printer
+from crowdbench.core.util.wording import counted, listed
+from crowdbench.userdata.review.annotators import ENOUGH_LABELS
 from crowdbench.userdata.review.permutation import LEVEL
 
 _ROWS = 20
 _BAR = 30
+_MEASURES = {
+    "agreement": ("agreement", "Annotators' agreement with the consensus"),
+    "audit": ("accuracy", "Annotators' accuracy on the audit"),
+    "truth": ("accuracy", "Annotators' accuracy against the true labels"),
+}
 
 
 def print_inspection(found: dict[str, Any]) -> None:
-    # Names come from users' files, so nothing in them may be taken for markup.
-    console = Console(markup=False, emoji=False, highlight=False)
-    block = "#" if console.options.ascii_only else "█"
+    printer = Printer()
+    block = "#" if printer.console.options.ascii_only else "█"
 
     def section(title: str, header: Sequence[str] = (), rows: Iterable[Sequence[str]] = ()) -> None:
-        console.print(f"\n{_printable(title, console)}")
-        if rows := list(rows):
-            table = Table(*(Column(name, overflow="fold") for name in header), box=None)
-            for row in rows:
-                table.add_row(*(_printable(cell, console) for cell in row))
-            console.print(table)
+        printer.line()
+        printer.line(title)
+        printer.table(header, rows)
 
     sizes = (counted(found[f"{noun}s"], noun) for noun in ("item", "annotator", "annotation"))
-    console.print(f"{', '.join(sizes)}, {counted(found['classes'], 'class')}")
+    printer.line(f"{', '.join(sizes)}, {counted(found['classes'], 'class')}")
     for key, noun in (("unlabelled_items", "unlabelled item"), ("gold_items", "gold label")):
         if found[key]:
-            console.print(counted(found[key], noun))
+            printer.line(counted(found[key], noun))
 
     per_item, workload = found["labels_per_item"], found["workload"]
     section(f"Labels per item: {_spread(per_item)}", ("labels", "items", ""), _histogram(per_item, block))
@@ -54,15 +52,27 @@ def print_inspection(found: dict[str, Any]) -> None:
         else f"Krippendorff's alpha: {alpha:.3f} (1 is full agreement, 0 that of chance)"
     )
     if (raw := found["raw_agreement"]) is not None:
-        console.print(f"Raw agreement: {raw:.1%} (two annotators of an item give the same label)")
+        printer.line(f"Raw agreement: {raw:.1%} (two annotators of an item give the same label)")
     if (ordinal := found["ordinal_alpha"]) is not None:
-        line = (
+        printer.line(
             f"Ordinal alpha: {ordinal:.3f}, if the classes form the scale {listed(found['class_order'], 12)}"
         )
-        console.print(_printable(line, console))
     section(f"Do annotators differ? {_verdict(found['annotators_differ'])}")
 
-    if rated := ranked_annotators(found):
+    if accuracy := found["consensus_accuracy"]:
+        section(
+            f"Consensus accuracy, from an audit of {counted(found['audited_items'], 'item')}: "
+            f"{accuracy['estimate']:.1%} (95% interval {_interval(accuracy)})"
+        )
+        classes = sorted(found["class_proportions"].items(), key=lambda pair: -pair[1]["estimate"])
+        section(
+            "True class proportions" + _abridged(classes, "commonest and rarest"),
+            ("class", "proportion", "95% interval"),
+            ((name, f"{row['estimate']:.1%}", _interval(row)) for name, row in _ends(classes)),
+        )
+
+    rated = [row for row in found["annotator_accuracy"] if row["checked"] >= ENOUGH_LABELS]
+    if rated := sorted(rated, key=lambda row: -row["accuracy"]):
         note = _abridged(rated, "best and worst")
         if unranked := found["annotators"] - len(rated):
             note += f". Left out: {unranked:,} with under {ENOUGH_LABELS} labels that can be checked"
@@ -71,22 +81,27 @@ def print_inspection(found: dict[str, Any]) -> None:
         note = f". Not ranked, as nobody has {ENOUGH_LABELS} labels that can be checked"
         note += f" (the first {_ROWS} by name; --json has all)" if len(rated) > _ROWS else ""
         rated = rated[:_ROWS]
-    basis = "against the gold labels" if found["gold_items"] == found["items"] else "estimated"
+    measure, title = _MEASURES[found["accuracy_basis"]]
     section(
-        f"Annotators' accuracy, {basis}{note}",
-        ("annotator", "labels", "accuracy", "95% interval"),
+        title + note,
+        ("annotator", "labels", "checked", measure, "95% interval"),
         (
             (
                 row["annotator"],
                 f"{row['labels']:,}",
+                f"{row['checked']:,}",
                 f"{row['accuracy']:.0%}",
-                f"{row['low']:.0%} to {row['high']:.0%}",
+                _interval(row, 0),
             )
             for row in _ends(rated)
         ),
     )
-    if rated and found["gold_items"] < found["items"]:
-        console.print("Mistakes that annotators share look like agreement, so estimates may be too high.")
+    if measure == "agreement":
+        printer.line(
+            "Agreement is not accuracy: errors that annotators share stay hidden until you give --audit."
+        )
+    groups = "; ".join(listed(group, _ROWS) for group in found["annotator_groups"][:_ROWS])
+    section(f"Groups that err together, each counted as one annotator: {groups or 'none found'}")
     section(f"Likely spammers: {listed(found['likely_spammers'], _ROWS) or 'none found'}")
     section(
         "Most disputed items" + ("" if found["disputed_items"] else ": none"),
@@ -96,13 +111,10 @@ def print_inspection(found: dict[str, Any]) -> None:
             for row in found["disputed_items"]
         ),
     )
-    for shortcut in shortcuts(found):
-        section(shortcut)
 
 
-def _printable(text: str, console: Console) -> str:
-    """Control characters would act on the terminal, and it may lack some letters."""
-    return printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+def _interval(row: dict[str, Any], decimals: int = 1) -> str:
+    return f"{row['low']:.{decimals}%} to {row['high']:.{decimals}%}"
 
 
 def _spread(counts: dict[str, Any]) -> str:
@@ -133,6 +145,8 @@ def _verdict(test: dict[str, Any] | None) -> str:
         f"(reliability {'not testable' if reliability is None else f'{reliability:.2g}'}, "
         f"class preference {test['preference_p_value']:.2g})"
     )
+    if sampled := test["sampled_items"]:
+        figures += f", on {counted(sampled, 'disputed item')} drawn at random"
     if test["p_value"] <= LEVEL:
         return f"Yes: {figures}. Methods that model annotators have something to learn."
     return f"No evidence of it: {figures}. Modelling annotators may well gain nothing."

@@ -4,24 +4,25 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
+import pandas as pd
 
 from crowdbench.core.crowds.crowd import Crowd
-from crowdbench.core.crowds.drift import doubts_about
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.progress import waiting
 from crowdbench.core.util.seeds import stream
 from crowdbench.core.util.spreadsheet import write_csv
-from crowdbench.userdata.crowd_sources import names_a_dataset
+from crowdbench.userdata.audit import add_audit
+from crowdbench.userdata.crowd_sources import names_a_dataset, plugin_file
 from crowdbench.userdata.review.inspection import examine, open_crowd
+from crowdbench.userdata.review.names import page_names
 from crowdbench.userdata.review.page import review_page
-from crowdbench.userdata.review.posteriors import item_beliefs
-from crowdbench.userdata.review.tables import annotator_table, item_table
-from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source
+from crowdbench.userdata.review.tables import annotator_table, audit_table, item_table
+from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ def write_review(
     *,
     inputs: Source | Sequence[Source] | None = None,
     truth: Source | Sequence[Source] | None = None,
+    audit: Source | Sequence[Source] | None = None,
+    audit_size: int = 200,
     seed: int = 0,
     permutations: int = 999,
     case: str | None = None,
@@ -43,66 +46,84 @@ def write_review(
     force: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write `index.html`, `items.csv` and `annotators.csv` in the folder `out`. Gives what `inspect_crowd` does.
+    """Write `index.html`, `items.csv`, `annotators.csv` and `audit.csv` in `out`. Gives what `inspect_crowd` does.
 
     With `inputs`, or with the `text_columns` of the label file, a model is cross-validated on `device`. Its
     predictions then count toward each item's consensus, and the texts are shown. `options` are the keywords of
     `read_crowd`, and with inputs those of `FileDataset`. The other arguments are those of `inspect_crowd`.
 
+    `audit.csv` gets `audit_size` random items. Once it has been edited it is kept, even with `force`.
+
     Raises:
-        InputError: Also if the review would replace an input, or a file that is not an earlier review's.
+        InputError: Also if the review would replace an input or, without `force`, a file that was edited.
     """
     out, named = Path(out).expanduser(), names_a_dataset(source)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a review is a folder. Give --out a folder.")
-    reads = _paths([None if named else source, truth, inputs, list((options.get("row_ids") or {}).values())])
+    if audit_size < 1:
+        raise InputError(f"--audit-size must be at least 1, not {audit_size}.")
+    row_ids = list((options.get("row_ids") or {}).values())
+    reads = _paths(plugin_file(source) if named else source, truth, audit, inputs, row_ids)
     outputs = {name: Output("--out", out / name, f"a review's {name}", reads, force) for name in _FILES}
     for output in outputs.values():
         output.check()
+    reading = cast(
+        ReadOptions, {key: options[key] for key in options.keys() & ReadOptions.__annotations__.keys()}
+    )
 
     with _noting() as notices:
         if inputs is None and not options.get("text_columns"):
-            if others := sorted(options.keys() - ReadOptions.__annotations__.keys()):
+            if others := sorted(options.keys() - reading.keys()):
                 raise InputError(f"Without --inputs, these options do not apply: {', '.join(others)}.")
-            crowd = open_crowd(source, truth, case, seed, data_dir, cast(ReadOptions, options))
-            inspection, predicted, texts = examine(crowd, seed, permutations, class_order), None, None
+            given, crowd = None, open_crowd(source, truth, case, seed, data_dir, reading)
         else:
             if named or case is not None or isinstance(source, Crowd):
                 raise InputError("--inputs goes with files of labels, not with a data set or a Crowd.")
             from crowdbench.userdata.review.predictions import ItemInputs
 
-            given = ItemInputs(source, inputs, truth, options)
-            inspection = examine(crowd := given.crowd, seed, permutations, class_order)
-            predicted, texts = given.predict(seed, device), given.texts
+            crowd = (given := ItemInputs(source, inputs, truth, options)).crowd
+        crowd, audited = add_audit(crowd, audit, reading)
+        predict = cache(partial(given.predict, len(crowd.class_names), seed, device)) if given else None
+        inspection = examine(crowd, audited, seed, permutations, class_order, predict)
 
-    with waiting("Weighing the votes"):
-        beliefs = item_beliefs(crowd.annotations, crowd.gold, inspection.accuracies.estimate, predicted)
-        items = item_table(crowd, beliefs, stream(seed, "ties"), predicted, texts)
-    decided = np.asarray(items["consensus"].mask(items["gold"]).sort_index().cat.codes, dtype=np.int64)
-    warnings = list(inspection.found["warnings"])
-    notices = [notice for notice in notices if notice not in warnings]
+    texts, names, files = given.texts if given else {}, page_names(crowd.annotator_ids), _paths(source)
+    notices = [notice for notice in notices if notice not in inspection.found["warnings"]]
     # The page may be passed on, and its readers have no use for this machine's folders.
     for path in filter(Path.is_absolute, reads):
         notices = [notice.replace(str(path), path.name) for notice in notices]
-    for doubt in doubts_about("The consensus in items.csv", decided, crowd.annotations, crowd.class_names):
-        warnings.append(f"{doubt} Look at the items that it marks as changed before you use it.")
-        log.warning(warnings[-1])
-
-    files = _paths([source])
-    title = files[0].name + " and more" * (len(files) > 1) if files else ""
     with waiting("Writing the review"):
-        page = review_page(title, inspection, items, warnings, notices)
+        items = item_table(inspection, stream(seed, "order"), predict() if predict else None, texts)
+        title = files[0].name + " and more" * (len(files) > 1) if files else ""
+        page = review_page(title, inspection, items, names, notices)
         write_csv(items, outputs["items.csv"])
-        write_csv(annotator_table(inspection), outputs["annotators.csv"])
+        write_csv(annotator_table(inspection, names), outputs["annotators.csv"])
         with outputs["index.html"].write() as file:
             file.write(page)
-    log.info(f"Wrote the review: open {out / 'index.html'}. Beside it are items.csv and annotators.csv.")
-    return inspection.found | {"warnings": warnings}
+    _write_audit(
+        audit_table(crowd, audit_size, seed, texts),
+        Output("--out", out / "audit.csv", "an empty audit", reads),
+    )
+    log.info(
+        f"Wrote the review: open {out / 'index.html'}. Beside it are items.csv, annotators.csv and audit.csv."
+    )
+    return inspection.found
 
 
-def _paths(sources: Sequence[object]) -> list[Path]:
-    listing = (one for part in sources for one in (part if isinstance(part, list | tuple) else [part]))
-    return [Path(one) for one in listing if isinstance(one, str | Path)]
+def _write_audit(table: pd.DataFrame, output: Output) -> None:
+    """An audit is filled in where it lies, and the next review goes to the same folder."""
+    try:
+        write_csv(table, output)
+    except InputError:
+        if not output.path.is_file():
+            raise
+        if not any(
+            Path(read).expanduser().resolve() == output.path.resolve() for read in output.reads if read
+        ):
+            log.warning(f"{output.path} was edited, so it is kept. To use it, add --audit {output.path}.")
+
+
+def _paths(*sources: object) -> list[Path]:
+    return [Path(one) for part in sources for one in as_list(part) if isinstance(one, str | Path)]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import krippendorff
 import numpy as np
 import pandas as pd
 import pytest
+from crowdbench.userdata.review.accuracy import estimate_accuracies
 
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.crowds.thinning import thin
@@ -15,7 +16,6 @@ from crowdbench.userdata.crowd_sources import dataset_crowd
 from crowdbench.userdata.label_files.reader import read_crowd
 from crowdbench.userdata.label_files.truth import add_truth
 from crowdbench.userdata.review import accuracy, permutation
-from crowdbench.userdata.review.accuracy import estimate_accuracies
 from crowdbench.userdata.review.agreement import krippendorff_alpha, raw_agreement
 from crowdbench.userdata.review.inspection import inspect_crowd
 from crowdbench.userdata.review.ordinal import scale_order

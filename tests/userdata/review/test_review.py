@@ -7,9 +7,9 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from crowdbench.userdata.review.posteriors import item_beliefs
 
 from crowdbench import Annotations, Crowd, InputError, aggregate, inspect_crowd, write_review
-from crowdbench.userdata.review.posteriors import item_beliefs
 from support.paths import FILES, ROOT
 from support.texts import IDS, TEXTS, encoded, votes  # noqa: F401
 
