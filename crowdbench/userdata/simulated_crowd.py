@@ -8,6 +8,7 @@ from crowdbench.core.crowds.simulation.sizing import simulate_sized
 from crowdbench.core.settings.presets import preset_settings
 from crowdbench.core.settings.shared import CrowdSettings, DataSettings
 from crowdbench.core.util.errors import match_name
+from crowdbench.engine.features.dataset import load_checked
 from crowdbench.engine.features.prepare import item_signatures
 from crowdbench.engine.plugins.registry import load_dataset_source
 
@@ -17,7 +18,7 @@ def simulated_crowd(
 ) -> tuple[Annotations, tuple[str, ...], Ints]:
     """With the class names and the truth."""
     source = load_dataset_source(name)
-    dataset, cases = source.load(folder, DataSettings()), builtin_cases()
+    dataset, cases = load_checked(source, folder, DataSettings()), builtin_cases()
     truth, signatures = dataset.train_labels, item_signatures(dataset.train_inputs)
     assert truth is not None
     crowd = CrowdSettings(**preset_settings("cpu", source.name or name, dataset.kind.name).get("crowd", {}))

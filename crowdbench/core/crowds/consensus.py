@@ -84,11 +84,11 @@ def find_consensus(
         prior: (classes,) how common each class is, if that is known.
     """
     audit, prior = checked_gold(audit, annotations), checked_prior(prior, annotations)
-    # The fit must not see the audit, which is to measure it.
+    # The annotator model must not see the audit, which is to measure it.
     gold = np.where(audit >= 0, -1, checked_gold(gold, annotations))
     if predictions is not None and predictions.shape != (annotations.num_items, annotations.num_classes):
         raise InputError("predictions must have a row for each item and a column for each class.")
-    groups, candidates = find_groups(annotations), Candidates.choose(annotations, gold, predictions)
+    groups, candidates = find_groups(annotations, audit), Candidates.choose(annotations, gold, predictions)
     model = AnnotatorModel(annotations, candidates, groups, prior)
     hint = None if predictions is None else _log_ratios(predictions, candidates)
 

@@ -5,7 +5,8 @@ Cohen's kappa between two independent annotators is close to the product of thei
 with outsiders, and the outsiders with each other, tells how often the two should disagree.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -30,10 +31,11 @@ class Pairs:
     expected: Floats
     """The disagreements that chance would give, with each annotator's own mix of labels."""
 
+    @cached_property
     def kappa(self) -> Floats:
-        """Cohen's kappa, and NaN for a pair that had no chance to disagree."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(self.expected > 0, 1 - self.disagreements / self.expected, np.nan)
+        """Cohen's kappa, and 0 for a pair that had no chance to disagree."""
+        ratio = np.divide(self.disagreements, self.expected, out=np.ones(self.expected.shape), where=self.expected > 0)
+        return 1 - ratio
 
 
 def compare_pairs(annotations: Annotations, chosen: Ints) -> Pairs:
@@ -57,11 +59,23 @@ def compare_pairs(annotations: Annotations, chosen: Ints) -> Pairs:
     return Pairs(chosen, overlap - agreements, expected)
 
 
-def find_groups(annotations: Annotations) -> list[Ints]:
+def find_groups(annotations: Annotations, audit: Ints | None = None) -> list[Ints]:
     """Each group's annotators. Finding one takes at least two annotators outside it who share items.
 
     Annotators are clustered by their agreement, the closest first, and each merger is tested in turn.
+    An `audit`, (items,) with -1 for no label, serves as one more outsider.
     """
+    if audit is not None and len(items := np.flatnonzero(audit >= 0)):
+        expert = annotations.num_annotators
+        joined = replace(
+            annotations,
+            items=np.r_[annotations.items, items],
+            annotators=np.r_[annotations.annotators, np.full(len(items), expert)],
+            labels=np.r_[annotations.labels, audit[items]],
+            num_annotators=expert + 1,
+        )
+        return [group for group in find_groups(joined) if expert not in group]
+
     from scipy.cluster.hierarchy import linkage
     from scipy.spatial.distance import squareform
 
@@ -70,20 +84,25 @@ def find_groups(annotations: Annotations) -> list[Ints]:
     if len(busiest) < 4:
         return []
     pairs = compare_pairs(annotations, np.sort(busiest))
-    kappa, weight = np.nan_to_num(pairs.kappa()), pairs.expected.copy()
+    kappa, weight = pairs.kappa, pairs.expected.copy()
     # At most 1 - kappa, allowing for the luck of a small overlap.
     distance = np.minimum(_upper(pairs.disagreements) / np.maximum(weight, 1e-9), 1)
     clusters = [np.array([row]) for row in range(len(busiest))]
-    group_of, skill = np.arange(len(busiest)), _skills(kappa, weight)
+    mergers, skill = [], _skills(kappa, weight)
     for left, right, height, _ in linkage(squareform(distance, checks=False), "average"):
         if height >= SHARED_ERRORS:
             break
         first, second = clusters[int(left)], clusters[int(right)]
         clusters.append(members := np.r_[first, second])
-        if _err_together(first, second, kappa, weight, skill):
-            group_of[members] = members.min()
+        if _err_together(first, second, pairs, weight, skill):
+            mergers.append((first, second))
             weight[np.ix_(members, members)] = 0  # Their agreement says nothing about skill.
             skill = _skills(kappa, weight)
+    # Two experts look like copies beside a group that has not been found yet, so all are tested once more.
+    group_of = np.arange(len(busiest))
+    for first, second in mergers:
+        if _err_together(first, second, pairs, weight, skill):
+            group_of[np.r_[first, second]] = min(first.min(), second.min())
     leaders, sizes = np.unique(group_of, return_counts=True)
     return [pairs.annotators[group_of == leader] for leader in leaders[sizes > 1]]
 
@@ -101,7 +120,9 @@ def _skills(kappa: Floats, weight: Floats) -> Floats:
     return skill
 
 
-def _err_together(first: Ints, second: Ints, kappa: Floats, weight: Floats, skill: Floats) -> bool:
+def _err_together(first: Ints, second: Ints, pairs: Pairs, weight: Floats, skill: Floats) -> bool:
+    """`weight` is each pair's weight in the estimate of the skills, which is 0 within a known group."""
+    kappa = pairs.kappa
     outside = np.setdiff1d(np.arange(len(kappa)), np.r_[first, second])
 
     def fit(rows: Ints, columns: Ints) -> tuple[float, float]:
@@ -117,6 +138,5 @@ def _err_together(first: Ints, second: Ints, kappa: Floats, weight: Floats, skil
     # The two sides' own agreement has inflated their skills, and that cancels in this ratio.
     correction = factors[0] * factors[1] / factors[2] * (1 + _MARGIN * np.sqrt(variances @ factors**-2))
     between = np.ix_(first, second)
-    independent = weight[between] * (1 - correction * np.outer(skill[first], skill[second]))
-    observed, pairs = weight[between] * (1 - kappa[between]), len(first) * len(second)
-    return bool(_upper(observed.sum() / pairs) < SHARED_ERRORS * independent.sum() / pairs)
+    independent = pairs.expected[between] * (1 - correction * np.outer(skill[first], skill[second]))
+    return bool(_upper(pairs.disagreements[between].mean()) < SHARED_ERRORS * independent.mean())

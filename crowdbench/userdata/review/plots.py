@@ -189,7 +189,7 @@ def pair_map(inspection: Inspection, names: Sequence[str]) -> HeatMap | None:
         group[members] = number
     chosen = np.lexsort((-annotations.workloads(), group, group == 0))[:_COMPARED]
     pairs = compare_pairs(annotations, chosen)
-    kappa = np.where(pairs.expected >= _FEW, pairs.kappa(), np.nan)
+    kappa = np.where(pairs.expected >= _FEW, pairs.kappa, np.nan)
     if (~np.isnan(kappa)).sum() < 6 and not group.any():
         return None
     shown = [names[one] for one in chosen]
