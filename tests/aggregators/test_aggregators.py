@@ -12,7 +12,7 @@ from crowdbench_aggregators.glad import GLAD
 from crowdbench_aggregators.mace import MACE
 from support.paths import ROOT
 
-MODELS = ["dawid-skene", "bwa", "ibcc", "ebcc", "glad", "mace"]
+MODELS = ["blend", "dawid-skene", "bwa", "ibcc", "ebcc", "glad", "mace"]
 # The accuracies of Li, Rubinstein and Cohn's programs. ZenCrowd_us repeats pairs of an item and an annotator.
 PUBLISHED = {
     "bluebird": {"bwa": 75.93, "ibcc": 88.89, "ebcc": 86.11},
@@ -49,11 +49,12 @@ def sparse_crowd():
     return Annotations(*frame.to_numpy().T, *(frame.max() + 1)), frame
 
 
+@pytest.mark.slow
 def test_real_crowds_give_the_authors_accuracies(real_data):
     script = SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks" / "aggregation.py")))
     found = {
         name: {m: script.accuracy(script.infer(load_aggregator(m), crowd), truth) for m in PUBLISHED[name]}
-        for name, crowd, truth in script.real_crowds(real_data)
+        for name, crowd, truth in script.label_only_crowds(real_data)
         if name in PUBLISHED
     }
     gaps = (pd.DataFrame(found) - pd.DataFrame(PUBLISHED)).abs()
@@ -141,5 +142,5 @@ def test_unanimous_votes_with_idle_annotators_and_classes(name, classes):
 @pytest.mark.parametrize("name", ["ibcc", "ebcc"])
 def test_tables_of_an_impossible_size_are_refused_at_once(name):
     each = np.arange(20_001)
-    with pytest.raises(InputError, match="its limit is 200,000,000"):
+    with pytest.raises(InputError, match="its limit is 30,000,000"):
         infer(load_aggregator(name), Annotations(0 * each, each, each % 10_000, 1, len(each), 10_000))

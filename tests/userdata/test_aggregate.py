@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,17 @@ import pytest
 
 from crowdbench.core.crowds.aggregator import Aggregator
 from crowdbench.core.crowds.annotations import Annotations
-from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.spreadsheet import write_csv
 from crowdbench.userdata.aggregate import aggregate
 from crowdbench.userdata.label_files.reader import read_crowd
 from crowdbench.userdata.label_files.truth import add_truth
 from crowdbench.userdata.review.inspection import inspect_crowd
+from support.hard_crowds import named
 from support.paths import FILES
 
 LONG = FILES / "same" / "long.csv"
-METHODS = ["major-vote", "dawid-skene"]
+METHODS = ["blend", "major-vote", "dawid-skene"]
 ALL = [*METHODS, "bwa", "ibcc", "ebcc", "glad", "mace"]
 
 
@@ -30,7 +31,9 @@ def labels(output):
 
 @pytest.mark.parametrize("path", sorted((FILES / "same").iterdir()), ids=lambda path: path.name)
 def test_every_form_gives_the_same_votes(path, cli):
-    result = cli("aggregate", path, *(["--item-column", "item"] if "studio" in path.name else []))
+    flags = ["--item-column", "item"] if "studio" in path.name else []
+    result = cli("aggregate", path, "--method", "major-vote", *flags)
+    assert labels(cli("aggregate", path, *flags).out) == labels(result.out)
     first = "1.0" if path.name == "toloka.tsv" else "0.6667"
     assert result.status == 0
     assert result.out == (
@@ -104,9 +107,9 @@ def test_gold_overrules_votes_and_labels_an_item_without_any(method, cli, tmp_pa
 
 
 def test_dawid_skene_on_bluebirds_beats_the_vote(real_data):
-    crowd = read_crowd(real_data / "classic" / "bluebird_crowd.txt")
+    crowd = read_crowd(real_data / "classic" / "bluebird_crowd.txt", layout="long")
     truth = aggregate(crowd, truth=real_data / "classic" / "bluebird_truth.txt")["label"]
-    assert (aggregate(crowd)["label"] == truth).mean() == pytest.approx(0.7593, abs=5e-5)
+    assert (aggregate(crowd, method="major-vote")["label"] == truth).mean() == pytest.approx(0.7593, abs=5e-5)
     assert (aggregate(crowd, method="DawidSkene")["label"] == truth).mean() > 0.85
 
 
@@ -124,8 +127,7 @@ def test_annotators_who_were_given_one_class_each_are_believed(cli, tmp_path):
     path = write_votes(tmp_path / "votes.csv", [f"{ham} s1=spam", *[ham] * 29, f"{spam} h1=ham", *[spam] * 9])
     result = cli("aggregate", path, "--method", "dawid-skene")
     assert (list(labels(result.out).values()), result.err) == (["ham"] * 30 + ["spam"] * 10, "")
-    # Followed for long enough, the model prefers to call s1 and s2 stuck on one answer.
-    assert "gives no item the class 'spam'" in cli("inspect", path).err
+    assert inspect_crowd(path, permutations=99)["likely_spammers"] == []
 
 
 def test_a_consensus_that_strays_from_the_votes_says_so(cli, tmp_path):
@@ -136,7 +138,7 @@ def test_a_consensus_that_strays_from_the_votes_says_so(cli, tmp_path):
     assert result.status == 0 and "owl" not in labels(result.out).values()
     assert "no item the class 'owl', which won the vote on 3 items" in result.err
     assert "on 3 of the 3 items on which they all agree" in result.err
-    assert cli("aggregate", path).err == ""
+    assert "owl" not in cli("aggregate", path, "--method", "major-vote").err
 
 
 def test_without_shared_items_dawid_skene_is_the_vote_and_says_so(cli, tmp_path):
@@ -146,15 +148,39 @@ def test_without_shared_items_dawid_skene_is_the_vote_and_says_so(cli, tmp_path)
     assert "cannot judge the annotators" in result.err
 
 
-def test_1000_classes_with_250_annotators():
-    items, names = np.arange(1000).repeat(2), tuple(map(str, range(1000)))
-    annotations = Annotations(items, np.arange(2000) % 250, items, 1000, 250, 1000)
-    crowd = Crowd(annotations, names, names[:250], names, np.array([-1] * 10 + [*range(10, 1000)]))
-    assert tuple(aggregate(crowd)["label"]) == names
-    found = inspect_crowd(crowd, permutations=99)
-    assert (found["classes"], found["krippendorff_alpha"]) == (1000, 1)
-    with pytest.raises(InputError, match="250 annotators and 1,000 classes"):
-        aggregate(crowd, method="dawid-skene")
+@pytest.mark.slow
+def test_many_classes_need_no_table_of_items_by_classes():
+    items = np.arange(31_000).repeat(2)
+    crowd = named(Annotations(items, np.arange(len(items)) % 2999, items % 1000, 31_000, 3000, 1000))
+    tracemalloc.start()
+    for method in METHODS[:2]:
+        assert tuple(aggregate(crowd, method=method)["label"]) == crowd.class_names * 31
+    inspect_crowd(crowd, permutations=99)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 31_000 * 1000
+    for method in ALL[2:]:
+        with pytest.raises(InputError, match="31,000 items × 1,000 classes"):
+            aggregate(crowd, method=method)
+    with pytest.raises(InputError, match="--probabilities"):
+        aggregate(crowd, probabilities=True)
+
+
+def test_every_truth_file_counts(cli, tmp_path):
+    for name, row in (("a", "7,cat"), ("b", "p5,cat")):
+        (tmp_path / f"{name}.csv").write_text(f"item,label\n{row}\n")
+    found = labels(cli("aggregate", LONG, "--truth", tmp_path / "a.csv", "--truth", tmp_path / "b.csv").out)
+    assert found["7"] == found["p5"] == "cat"
+
+
+def test_out_replaces_only_its_own_unedited_output(cli, tmp_path):
+    (plugin := tmp_path / "mine.py").write_text("from crowdbench_aggregators.bwa import BWA\n")
+    assert cli("aggregate", LONG, "--method", f"{plugin}:BWA", "--out", plugin, "--force").status == 2
+    command = "aggregate", LONG, "--out", (out := tmp_path / "out.csv")
+    assert cli(*command).status == cli(*command).status == 0
+    out.write_text(edited := out.read_text("utf-8").replace("cat", "dog"), "utf-8")
+    assert "--force" in cli(*command).err and out.read_text("utf-8") == edited
+    assert cli(*command, "--force").status == 0
 
 
 def test_reading_options_reach_the_truth_file(tmp_path):
@@ -205,7 +231,7 @@ def test_probabilities_have_a_column_per_class(method, cli, tmp_path):
     assert table.iloc[:, :3].to_csv(index=False) == cli("aggregate", path, "--method", method).out
 
 
-@pytest.mark.parametrize("method", ALL[1:])
+@pytest.mark.parametrize("method", [name for name in ALL if name != "major-vote"])
 def test_class_shares_decide_even_votes(method, cli, tmp_path):
     # Nothing but the shares tells the classes apart, or the annotators.
     ballots = [f"a={a} b={b}" for a, b in ["xx", "yy"] * 40 + ["xy", "yx"]]
@@ -248,7 +274,10 @@ def test_shares_name_classes_as_the_user_has_them(cli, tmp_path):
     (path := tmp_path / "votes.csv").write_text('item,annotator,label\n1,a,"no, never"\n1,b,a=b\n')
     flags = "--class-shares", '"no, never=0.9",a=b=0.1'
     assert labels(cli("aggregate", path, "--method", "glad", *flags).out) == {"1": "no, never"}
-    assert "majority vote cannot use class shares" in cli("aggregate", path, *flags).err
+    assert (
+        "majority vote cannot use class shares"
+        in cli("aggregate", path, "--method", "major-vote", *flags).err
+    )
     votes = pd.DataFrame({"item": 1, "annotator": ["a", "b"], "label": [0, 1]})
     assert aggregate(votes, method="glad", class_shares={0: 0.1, 1: 0.9})["label"][0] == "1"
 
@@ -285,6 +314,7 @@ def test_a_faulty_aggregator_gives_no_result(method, words):
         aggregate(LONG, method=method)
 
 
+@pytest.mark.slow
 def test_no_aggregator_loads_torch():
     script = (
         f"import sys, crowdbench\nfor name in {ALL}: crowdbench.aggregate(sys.argv[1], method=name)\n"

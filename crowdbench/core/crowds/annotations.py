@@ -132,12 +132,14 @@ class Annotations:
         return hash_arrays(self.items, self.annotators, self.labels, sizes)
 
 
-def checked_gold(gold: Ints | None, annotations: Annotations) -> Ints:
+def checked_gold(gold: Ints | None, annotations: Annotations, name: str = "gold") -> Ints:
     """(items,) known classes, and -1 elsewhere."""
     classes = annotations.num_classes
     gold = np.full(annotations.num_items, -1) if gold is None else np.asarray(gold)
     if gold.shape != (annotations.num_items,) or ((gold < -1) | (gold >= classes)).any():
-        raise InputError(f"gold must give each item a class from 0 to {classes - 1}, or -1 if it is unknown.")
+        raise InputError(
+            f"{name} must give each item a class from 0 to {classes - 1}, or -1 if it is unknown."
+        )
     return gold
 
 

@@ -83,7 +83,7 @@ def find_consensus(
             them. They count as far as they foresee the labels.
         prior: (classes,) how common each class is, if that is known.
     """
-    audit, prior = checked_gold(audit, annotations), checked_prior(prior, annotations)
+    audit, prior = checked_gold(audit, annotations, "audit"), checked_prior(prior, annotations)
     # The annotator model must not see the audit, which is to measure it.
     gold = np.where(audit >= 0, -1, checked_gold(gold, annotations))
     if predictions is not None and predictions.shape != (annotations.num_items, annotations.num_classes):

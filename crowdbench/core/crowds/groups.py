@@ -34,7 +34,9 @@ class Pairs:
     @cached_property
     def kappa(self) -> Floats:
         """Cohen's kappa, and 0 for a pair that had no chance to disagree."""
-        ratio = np.divide(self.disagreements, self.expected, out=np.ones(self.expected.shape), where=self.expected > 0)
+        ratio = np.divide(
+            self.disagreements, self.expected, out=np.ones(self.expected.shape), where=self.expected > 0
+        )
         return 1 - ratio
 
 

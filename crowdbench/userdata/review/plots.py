@@ -190,10 +190,10 @@ def pair_map(inspection: Inspection, names: Sequence[str]) -> HeatMap | None:
     chosen = np.lexsort((-annotations.workloads(), group, group == 0))[:_COMPARED]
     pairs = compare_pairs(annotations, chosen)
     kappa = np.where(pairs.expected >= _FEW, pairs.kappa, np.nan)
-    if (~np.isnan(kappa)).sum() < 6 and not group.any():
+    if len(kept := np.flatnonzero(~np.isnan(kappa).all(axis=1))) < 3:
         return None
-    shown = [names[one] for one in chosen]
-    return HeatMap(shown, shown, kappa, group[chosen].tolist())
+    shown = [names[one] for one in chosen[kept]]
+    return HeatMap(shown, shown, kappa[np.ix_(kept, kept)], group[chosen[kept]].tolist())
 
 
 def confused_pairs(pairs: Floats, names: Sequence[str]) -> list[Bar]:

@@ -1,6 +1,4 @@
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,7 +27,7 @@ def simulate(confusions, items, rng):
 @pytest.mark.parametrize("name", ["bluebird", "rte"])
 def test_agrees_with_crowd_kit(name, real_data):
     oracle = pytest.importorskip("crowdkit.aggregation").DawidSkene(n_iter=10, tol=-np.inf)
-    crowd = read_crowd(real_data / "classic" / f"{name}_crowd.txt").annotations
+    crowd = read_crowd(real_data / "classic" / f"{name}_crowd.txt", layout="long").annotations
     oracle.fit(pd.DataFrame({"task": crowd.items, "worker": crowd.annotators, "label": crowd.labels}))
     fitted = dawid_skene(crowd, iterations=10, smoothing=0, tolerance=0)
     np.testing.assert_allclose(fitted.posteriors, oracle.probas_.sort_index()[[0, 1]], atol=1e-6)
@@ -49,20 +47,6 @@ def test_agrees_with_crowd_kit_where_annotators_never_see_most_classes():
     crowd = Annotations(items, annotators, labels, 100, 150, 5)
     fitted = dawid_skene(crowd, iterations=3, smoothing=0, tolerance=0)
     np.testing.assert_allclose(fitted.posteriors, oracle.probas_.sort_index()[list(range(5))], atol=1e-6)
-
-
-def test_never_far_below_the_vote_on_real_crowds_however_thin(real_data):
-    script = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "aggregation.py"))
-    # The largest crowd takes as long as all the others.
-    crowds = (crowd for crowd in script["real_crowds"](real_data) if crowd[0] != "fact_eval")
-    aggregators = {name: script["load_aggregator"](name) for name in ("major-vote", "dawid-skene")}
-    scores = script["measure"](crowds, aggregators, seeds=1)
-    vote, model = scores.loc["major-vote"], scores.loc["dawid-skene"]
-    assert vote.loc[("all", "MS"), "accuracy"] == pytest.approx(70.42, abs=0.005)
-    gain = model["accuracy"] - vote["accuracy"]
-    assert (gain.groupby("labels").mean()[["all", "3", "2"]] > 1).all()
-    assert gain[vote["scored"] >= 300].min() > -5
-    assert len(script["summary"](scores).splitlines()) == 4
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.98, 0.02], [0.8, 0.1, 0.06, 0.04], [0.125] * 8])

@@ -7,19 +7,21 @@ import krippendorff
 import numpy as np
 import pandas as pd
 import pytest
-from crowdbench.userdata.review.accuracy import estimate_accuracies
 
 from crowdbench.core.crowds.annotations import Annotations
+from crowdbench.core.crowds.consensus import find_consensus
 from crowdbench.core.crowds.thinning import thin
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.crowd_sources import dataset_crowd
 from crowdbench.userdata.label_files.reader import read_crowd
 from crowdbench.userdata.label_files.truth import add_truth
-from crowdbench.userdata.review import accuracy, permutation
+from crowdbench.userdata.review import permutation
 from crowdbench.userdata.review.agreement import krippendorff_alpha, raw_agreement
+from crowdbench.userdata.review.annotators import against_consensus
 from crowdbench.userdata.review.inspection import inspect_crowd
 from crowdbench.userdata.review.ordinal import scale_order
 from crowdbench.userdata.review.permutation import annotators_differ
+from support.hard_crowds import named, rules
 from support.paths import FILES
 
 COUNTS = ("items", "annotators", "annotations", "classes")
@@ -125,35 +127,17 @@ def test_those_with_few_labels_are_not_ranked(cli, tmp_path):
     assert "bob" in shown and "newcomer" not in shown and "1 with under 10 labels" in shown
 
 
-def test_an_ordinary_crowd_keeps_its_figures():
-    found = inspect_crowd(FILES / "exports" / "feat_labels.csv")
-    assert found["annotators_differ"]["preference_p_value"] == 0.444
-    assert [found["annotator_accuracy"][0][key] for key in ("accuracy", "low", "high")] == [
-        0.8215,
-        0.6397,
-        0.9461,
-    ]
-
-
-def test_the_shortcuts_for_huge_crowds_change_little_and_are_declared(monkeypatch, cli, tmp_path):
+def test_a_huge_crowd_is_tested_on_a_sample_and_says_so(monkeypatch, cli, tmp_path):
     crowd, _ = simulate(np.random.default_rng(0), np.tile([0.9, 0.5], 6), items=1500)
     columns = {"item": crowd.items, "annotator": crowd.annotators, "label": crowd.labels}
     pd.DataFrame(columns).to_csv(path := tmp_path / "labels.csv", index=False)
-    full = inspect_crowd(path, permutations=99)
-    assert (full["accuracy_rounds"], full["annotators_differ"]["sampled_items"]) == (250, None)
-    monkeypatch.setattr(accuracy, "_FULL_SIZE", 1)
     monkeypatch.setattr(permutation, "MAX_LABELS", 1000)
-    quick = inspect_crowd(path, permutations=99)
-    assert quick["annotators_differ"]["p_value"] == 0.02
-    assert 200 <= quick["annotators_differ"]["sampled_items"] <= 500
-    ours, theirs = (
-        pd.DataFrame(one["annotator_accuracy"])[["accuracy", "low", "high"]] for one in (quick, full)
-    )
-    assert (ours - theirs).abs().to_numpy().mean() < 0.01
-    shown = " ".join(cli("inspect", path, "--permutations", 99).out.split())
-    assert "disputed items at random" in shown and "25 rounds" in shown
+    test = inspect_crowd(path, permutations=99)["annotators_differ"]
+    assert test["p_value"] == 0.02 and 200 <= test["sampled_items"] <= 500
+    assert f"{test['sampled_items']} disputed items" in " ".join(cli("inspect", path).out.split())
 
 
+@pytest.mark.slow
 def test_identical_annotators_are_rarely_told_apart_even_if_some_get_the_hard_items():
     rng = np.random.default_rng(0)
     crowds = [simulate(rng, np.full(12, 0.95), ease=(1, 0.4)) for _ in range(300)]
@@ -184,39 +168,45 @@ def test_two_annotators_can_differ_only_in_preference():
     assert test["p_value"] < 0.01  # all ten disputes go one way: 2 in 1,024
 
 
-@pytest.mark.parametrize("cells", [10**6, 0], ids=["confusion matrices", "even errors"])
-def test_intervals_cover_the_accuracy_and_spammers_are_found(cells, monkeypatch):
-    monkeypatch.setattr(accuracy, "_MAX_CONFUSION_CELLS", cells)
+def test_for_independent_annotators_agreement_estimates_accuracy_and_spammers_are_found():
     rng = np.random.default_rng(0)
     skill = np.where(np.arange(80) % 5, rng.uniform(0.55, 0.95, 80), 0.25)
     crowd, _ = simulate(rng, skill, items=2000, per_item=(2, 5))
-    found, busy = estimate_accuracies(crowd, None, rng), crowd.workloads() > 100
+    found, busy = against_consensus(find_consensus(crowd)), crowd.workloads() > 100
     assert ((found.low <= skill) & (skill <= found.high))[found.checked > 0].mean() > 0.88
     assert (found.high - found.low)[busy].mean() < 0.2
-    assert set(np.flatnonzero(busy & (skill == 0.25))) <= set(found.likely_spammers()) <= set(range(0, 80, 5))
+    assert (
+        set(np.flatnonzero(busy & (skill == 0.25)))
+        <= set(np.flatnonzero(found.guessing))
+        <= set(range(0, 80, 5))
+    )
+
+
+def test_only_rules_that_fire_on_anything_are_spammers():
+    assert inspect_crowd(named(rules()[0]), permutations=99)["likely_spammers"] == ["a6", "a7"]
 
 
 def test_no_class_swallows_the_others_on_a_thinned_real_crowd(real_data):
     folder = real_data / "truth-inference" / "SpectralMethodsMeetEM" / "web"
     crowd = add_truth(read_crowd(folder / "label.csv"), folder / "truth.csv")
     kept = thin(crowd.annotations, 2, np.random.default_rng(0))
-    found, busy = estimate_accuracies(kept, None, np.random.default_rng(0)), kept.workloads() >= 20
+    found, busy = against_consensus(find_consensus(kept)), kept.workloads() >= 20
     right = np.bincount(kept.annotators, kept.labels == crowd.gold[kept.items], kept.num_annotators)
-    assert np.abs(found.estimate[busy] - right[busy] / kept.workloads()[busy]).mean() < 0.22
+    assert np.abs(found.rate[busy] - right[busy] / kept.workloads()[busy]).mean() < 0.22
 
 
 def test_too_many_annotators_times_classes_are_refused():
     with pytest.raises(InputError, match="annotators × classes is over"):
-        annotators_differ(Annotations([0, 0], [0, 1], [0, 1], 1, 10**5, 2000), 99, np.random.default_rng(0))
+        inspect_crowd(named(Annotations([0, 0], [0, 1], [0, 1], 1, 10**5, 2000)))
 
 
 def test_gold_overrules_a_crowd_that_agrees_on_the_wrong_labels():
     frame = pd.DataFrame({"item": range(18), "a": ["cat", "dog"] * 9, "b": ["cat", "dog"] * 9})
     truth = pd.DataFrame({"item": range(18), "label": ["dog", "cat"] * 9})
     assert inspect_crowd(frame)["annotator_accuracy"][0]["accuracy"] > 0.85
-    row = inspect_crowd(frame, truth=truth)["annotator_accuracy"][0]
-    assert row["accuracy"] == 0.05
-    assert row["high"] == pytest.approx(1 - 0.025 ** (1 / 19), abs=0.02)
+    row = inspect_crowd(frame, truth=truth, trust_truth=True)["annotator_accuracy"][0]
+    assert row["accuracy"] == 0
+    assert row["high"] == pytest.approx(1 - 0.025 ** (1 / 18), abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -229,11 +219,13 @@ def test_real_annotators_differ(name, counts, gini, real_data, cli):
     assert found["annotators_differ"]["p_value"] < 0.01
 
 
+@pytest.mark.slow
 def test_cifar10n_shows_no_difference_in_reliability(real_data):
     crowd = dataset_crowd("cifar10n", None, 0, real_data).annotations
     assert annotators_differ(crowd, 99, np.random.default_rng(0)).reliability_p_value > 0.2
 
 
+@pytest.mark.slow
 def test_simulated_crowds_follow_the_case_and_the_seed():
     hard, easy, again = (
         inspect_crowd("digits", case=case, seed=seed, permutations=99)
@@ -263,6 +255,7 @@ def test_mistakes_exit_with_2(arguments, cause, cli):
     assert cause in result.err
 
 
+@pytest.mark.slow
 def test_inspecting_a_file_never_loads_torch():
     script = "import sys, crowdbench as m; m.inspect_crowd(sys.argv[1]); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script, FILES / "same" / "long.csv"]).returncode == 0

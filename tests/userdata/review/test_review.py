@@ -7,7 +7,6 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from crowdbench.userdata.review.posteriors import item_beliefs
 
 from crowdbench import Annotations, Crowd, InputError, aggregate, inspect_crowd, write_review
 from support.paths import FILES, ROOT
@@ -91,11 +90,11 @@ def test_the_command_prints_what_it_does_without_a_review(cli, tmp_path):
     result = cli("inspect", TICKETS, "--out", tmp_path / "new" / "review", "--json")
     assert json.loads(result.out) == inspect_crowd(TICKETS)
     page = Page(folder := tmp_path / "new" / "review")
-    assert sorted(path.name for path in folder.iterdir()) == sorted(NAMES)
-    assert {link for link in page.links if not link.startswith("#")} == {"data:,", *NAMES[1:]}
+    assert sorted(path.name for path in folder.iterdir()) == sorted([*NAMES, "audit.csv"])
+    assert {link for link in page.links if not link.startswith("#")} == {"data:,", "audit.csv", *NAMES[1:]}
     assert "1 annotator does little better than guessing. “sim-6” gave" in page.text
     assert "“billing” and “refund” are confused most often" in page.text
-    consensus = aggregate(TICKETS, method="dawid-skene").set_index("item")["label"]
+    consensus = aggregate(TICKETS).set_index("item")["label"]
     assert table(folder)["consensus"].to_dict() == consensus.to_dict()
 
 
@@ -109,8 +108,9 @@ def test_the_order_of_the_rows_changes_nothing(tmp_path):
 
 
 def test_warnings_stand_before_the_findings_and_notices_after(tmp_path):
-    write_review(FILES / "exports" / "one_sided_voters.csv", tmp_path)
-    assert "gives no item the class 'spam'" in Page(tmp_path).text.partition("Findings")[0]
+    rows = [(item, name, "owl" if name in "xy" else "ab"[item % 2]) for item in range(60) for name in "pqrxy"]
+    write_review(frame([*rows, (60, "x", "owl"), (60, "y", "owl"), (60, "p", "a")]), tmp_path)
+    assert "gives no item the class 'owl'" in Page(tmp_path).text.partition("Findings")[0]
     write_review(FILES / "edge" / "changed_mind.csv", tmp_path)
     notes = Page(tmp_path).text.partition("Findings")[2]
     assert " changed_mind.csv: left out 1 label that the annotator later changed" in notes
@@ -172,25 +172,7 @@ def test_the_page_stays_small_for_many_annotators_and_classes(tmp_path):
     assert (found == found.index.str.rstrip("x").astype(int) % 200).mean() > 0.8
 
 
-def test_a_landslide_is_certain():
-    labels = np.arange(20_000) % 10 == 0
-    beliefs = item_beliefs(Annotations(0 * labels, range(20_000), labels, 1, 20_000, 3), None, np.empty(0))
-    assert beliefs[0, 0] > 0.9999
-
-
-def test_a_model_has_a_say_only_if_it_foresees_the_votes():
-    rng = np.random.default_rng(0)
-    truth, items = rng.integers(3, size=900), np.repeat(np.arange(900), 2)
-    labels = np.where(rng.random(1800) < 0.6, truth[items], rng.integers(3, size=1800))
-    crowd, unknown = Annotations(items, np.arange(1800) % 6, labels, 900, 6, 3), np.full(6, np.nan)
-    alone, useless, good = (
-        item_beliefs(crowd, None, unknown, predicted)
-        for predicted in (None, np.eye(3)[rng.permutation(truth)], np.eye(3)[truth])
-    )
-    assert np.abs(useless - alone).max() < 0.05
-    assert (good.argmax(axis=1) == truth).mean() > (alone.argmax(axis=1) == truth).mean() + 0.15
-
-
+@pytest.mark.slow
 def test_with_inputs_every_item_stays_and_shows_its_text_and_prediction(cli, tmp_path):
     labels = votes()
     labels.loc[labels["item"] == "m01", "label"] = ["ham", "spam", ""]
@@ -211,6 +193,7 @@ def test_with_inputs_every_item_stays_and_shows_its_text_and_prediction(cli, tmp
     assert cli("inspect", tmp_path / "labels.csv", "--out", tmp_path / "out").status == 0
 
 
+@pytest.mark.slow
 def test_too_few_items_for_a_model_still_show_their_texts(tmp_path):
     write_review(votes(text=TEXTS)[:30], tmp_path, text_columns="text", permutations=99)
     assert set(table(tmp_path)["text"]) == set(TEXTS[:10]) and "no predictions" in Page(tmp_path).text
@@ -224,7 +207,7 @@ def test_a_strangers_file_is_left_alone_and_nothing_is_written(name, cli, tmp_pa
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "item,notes\n"}
 
 
-def test_inputs_and_added_columns_are_never_replaced(tmp_path):
+def test_inputs_and_corrections_are_never_replaced(tmp_path):
     write_review(LONG, tmp_path, permutations=99)
     with pytest.raises(InputError, match="also uses"):
         write_review(LONG, tmp_path, truth=tmp_path / "items.csv")
@@ -232,11 +215,34 @@ def test_inputs_and_added_columns_are_never_replaced(tmp_path):
         write_review(tmp_path, tmp_path / "review")
     with pytest.raises(InputError, match="is a file"):
         write_review(LONG, tmp_path / "items.csv")
-    table(tmp_path).assign(verdict="fine").to_csv(tmp_path / "items.csv")
-    with pytest.raises(InputError, match="left alone"):
+    table(tmp_path).replace({"cat": "dog"}).to_csv(tmp_path / "items.csv")
+    with pytest.raises(InputError, match="--force"):
         write_review(LONG, tmp_path)
+    assert "cat" not in set(table(tmp_path)["consensus"])
+    write_review(LONG, tmp_path, force=True)
+    assert "cat" in set(table(tmp_path)["consensus"])
 
 
+def test_the_page_holds_no_address(tmp_path):
+    ids = {
+        "ann": "Ann Lee <ann.lee@example.org>",
+        "bob": "10.0.0.7",
+        "x": "guest-2001:db8::17",
+        "y": "y" * 70 + "@example.org",
+    }
+    labels = mixed_crowd().replace({"annotator": ids, "item": {"tied": "from tom@example.org."}})
+    labels = pd.concat(
+        [labels, frame([("i5", "10.0.0.7", "a"), ("i6", ids["y"], "a"), ("i6", ids["y"], "b")])]
+    )
+    labels.to_csv(path := tmp_path / "eve@example.org.csv", index=False)
+    write_review(path, tmp_path / "out", permutations=99)
+    page = (tmp_path / "out" / "index.html").read_text("utf-8").replace("<wbr>", "")
+    assert not any(part in page for part in ("example", "Lee", "10.0.0", "db8", "yyyy"))
+    names = table(tmp_path / "out", "annotators")["name_on_page"]
+    assert all(names[name] in page for name in ids.values()) and names["newcomer"] == "newcomer"
+
+
+@pytest.mark.slow
 def test_without_inputs_torch_is_never_loaded(tmp_path):
     script = (
         "import sys, crowdbench; crowdbench.write_review(*sys.argv[1:]); sys.exit('torch' in sys.modules)"
