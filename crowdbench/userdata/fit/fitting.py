@@ -10,6 +10,7 @@ import torch
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.settings.shared import CrowdSettings
 from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.memory import physical_memory
 from crowdbench.core.util.progress import progress
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.features.prepare import Prepared, prepare_in_memory
@@ -23,6 +24,8 @@ from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.recipe import Recipe
 from crowdbench.userdata.fit.true_labels import with_true_labels
 
+BYTES_PER_CELL = 80
+"""Votes, predictions and scores make about ten tables of items × classes at once."""
 log = logging.getLogger(__name__)
 
 
@@ -57,6 +60,12 @@ def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str
     """For recipes that share their inputs and their backbone."""
     if len(examples.classes) < 2:
         raise InputError("The labels have one class only, so there is nothing to learn.")
+    items, classes = len(examples.item_ids), len(examples.classes)
+    if (needed := BYTES_PER_CELL * items * classes) > physical_memory():
+        raise InputError(
+            f"A fit on {items:,} items with {classes:,} classes needs about {needed / 1e9:.0f} GB of memory, which "
+            "is more than there is. Use fewer items or classes."
+        )
     settings = recipes[0].settings
     unlabelled = any(recipe.method.cls.uses_unlabelled for recipe in recipes)
     with own_randomness():

@@ -15,7 +15,6 @@ from crowdbench.core.util.files import hash_arrays, hash_json
 from crowdbench.core.util.seeds import derive
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.features.dataset import Dataset, DatasetSource, Origin
-from crowdbench.engine.features.kinds import KindName
 from crowdbench.userdata.item_files.columns import ColumnOverrides
 from crowdbench.userdata.item_files.features import Features
 from crowdbench.userdata.item_files.images import Images
@@ -90,14 +89,13 @@ class FileDataset(DatasetSource):
         self._train = np.setdiff1d(joined.annotated, self._test)
         self.name = name
         self.title = (name == NAME and isinstance(annotations, str | Path) and Path(annotations).stem) or name
+        found = joined.inputs
+        self.input_kind = (
+            "images" if isinstance(found, Images) else "texts" if found.columns.texts else "features"
+        )
         self.has_test_set = len(self._test) > 0
         self.has_true_labels = bool((joined.truth[self._train] >= 0).all())
         self.note = _describe_test_set(joined, self._test)
-
-    @property
-    def input_kind(self) -> KindName:
-        inputs = self._joined.inputs
-        return "images" if isinstance(inputs, Images) else "texts" if inputs.columns.texts else "features"
 
     def identity(self) -> str:
         return self._identity

@@ -68,8 +68,11 @@ class FeatureTable:
         if column in self._typed or "." in self._readings(column):
             return False
         cells = (cells := self.cells(column))[cells != ""]
+        addresses = holds_addresses(cells.iloc[:10])  # 10.100.200.123 would pass for a number.
+        if addresses or self._readings(column):
+            return addresses
         sample = [cell for cell in cells.iloc[:: len(cells) // 1000 + 1].tolist() if not is_gap(cell)]
-        return sum(map(looks_numeric, sample)) < len(sample) / 2 or holds_addresses(sample[:30])
+        return sum(map(looks_numeric, sample)) < len(sample) / 2
 
     def has_fractions(self, column: str) -> bool:
         found = self._readings(column).values()

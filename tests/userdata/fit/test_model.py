@@ -262,6 +262,12 @@ def test_doubtful_arrays_are_refused(inputs, labels, message):
         quick().fit(inputs, labels)
 
 
+def test_a_fit_that_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("crowdbench.userdata.fit.fitting.physical_memory", lambda: 10_000)
+    with pytest.raises(InputError, match="90 items with 3 classes"):
+        quick().fit(X, Y)
+
+
 def test_classes_keep_their_type_and_numpys_order(tmp_path):
     names = np.array([10, -1, 2])
     model = quick(epochs=15, missing_label=None).fit(X, names[TRUTH])

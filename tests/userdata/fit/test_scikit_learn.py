@@ -85,6 +85,7 @@ def test_an_unset_seed_is_drawn_for_each_fit():
     assert np.array_equal(fitted(np.random.RandomState(1)), fitted(np.random.RandomState(1)))
 
 
+@pytest.mark.slow
 def test_fits_in_threads_repeat():
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
