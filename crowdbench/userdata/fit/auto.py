@@ -18,7 +18,6 @@ from crowdbench.engine.training.loop import BadPrediction, Diverged
 from crowdbench.userdata.fit.fitting import PreparedFit, fit_model
 from crowdbench.userdata.fit.folds import FEWEST_ITEMS, predict_folds
 from crowdbench.userdata.fit.recipe import Recipe
-from crowdbench.userdata.fit.recipe import suite_recipe as suite_recipe
 from crowdbench.userdata.fit.scores import CROWD, Scorer, answers_of
 from crowdbench.userdata.fit.true_labels import random_sample
 from crowdbench.userdata.fit.verdict import Judge, Verdict

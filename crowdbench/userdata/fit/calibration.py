@@ -3,11 +3,10 @@
 import logging
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.saved_model.calibration import CLEAR_GAIN, TEMPERATURES, Calibration, features_of
 from crowdbench.userdata.fit.corrected import vote_likelihood
@@ -57,7 +56,7 @@ def learn_from_votes(predicted: Floats, votes: Annotations, gold: Ints | None) -
     return Calibration(float(np.exp(best.x[0])))
 
 
-def calibrate(predicted: Floats, fit: PreparedFit, sample: NDArray[np.bool_]) -> tuple[Calibration, Floats]:
+def calibrate(predicted: Floats, fit: PreparedFit, sample: Bools) -> tuple[Calibration, Floats]:
     """The model's calibration, and the out-of-fold predictions as it would make them.
 
     `sample` marks the true labels that are a random sample. None of them has a part in its own item's

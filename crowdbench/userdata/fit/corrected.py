@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import softmax
 
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
 from crowdbench.core.crowds.consensus import find_consensus
 from crowdbench.core.util.seeds import stream
 
@@ -19,7 +18,7 @@ def corrected_labels(
     votes: Annotations,
     predicted: Floats,
     gold: Ints | None,
-    audited: NDArray[np.bool_] | None = None,
+    audited: Bools | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The consensus of the votes, the true labels and a model's predictions, as the review has it."""

@@ -23,7 +23,7 @@ from crowdbench.engine.training.devices import available_devices, check_device
 from crowdbench.engine.training.randomness import own_randomness
 from crowdbench.userdata.fit import pickles
 from crowdbench.userdata.fit.arrays import as_votes, could_be_recoded, from_arrays
-from crowdbench.userdata.fit.assessment import assess, class_prior
+from crowdbench.userdata.fit.assessment import assess
 from crowdbench.userdata.fit.auto import fit_auto
 from crowdbench.userdata.fit.corrected import corrected_labels
 from crowdbench.userdata.fit.examples import Examples
@@ -78,8 +78,6 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     _is_clone = _may_be_recoded = False
-    scores_: pd.DataFrame | None
-    remarks_: list[str]
     candidates_: pd.DataFrame | None
     reason_: str | None
 
@@ -138,19 +136,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             choice = fit_auto(recipes, fit, self.folds or FOLDS, self.time_limit) if auto else None
             held_out = choice.predicted if choice else self._held_out(recipes[0], fit)
             model = choice.model if choice else fit_model(recipes[0], fit)
-        found = None if held_out is None else assess(held_out, fit, balanced=self.balanced)
-        if found:
-            model.update(temperature=found.calibration.temperature, offsets=found.calibration.offsets)
-            model.correction = found.calibration.correction
-        predicted = (
-            found.predicted if found else np.full((len(examples.item_ids), len(examples.classes)), np.nan)
-        )
-        if (unseen := np.isnan(predicted[:, 0])).any():
-            predicted[unseen] = model.predict_calibrated(fit.data.train_inputs[unseen], fit.device)
-        model.update(class_prior=tuple(class_prior(predicted).tolist()))
+        predicted, self.scores_, self.remarks_ = assess(model, held_out, fit, balanced=self.balanced)
         self._adopt(model)
         self._may_be_recoded = self._is_clone and crowd is None and could_be_recoded(y)
-        self.scores_, self.remarks_ = (found.scores, found.remarks) if found else (None, [])
         self.candidates_, self.reason_ = (choice.candidates, choice.reason) if choice else (None, None)
         known = examples.gold, examples.audited
         self._correct = partial(
@@ -300,13 +288,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> dict[str, Any]:
         short = {"train.epochs": self.epochs, "train.backbone": self.backbone}
-        settings = {key: value for key, value in short.items() if value is not None} | dict(
-            self.settings or {}
-        )
+        given = {key: value for key, value in short.items() if value is not None} | dict(self.settings or {})
         # Searches hand over NumPy's numbers.
-        return {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in settings.items()
-        }
+        return {key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()}
 
     def _held_out(self, recipe: Recipe, fit: PreparedFit) -> Floats | None:
         if self.folds is not None:
@@ -345,9 +329,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _predict(self, X: Any, how: InputRequest) -> tuple[Any, Floats]:
         check_is_fitted(self)
         ids, pieces = read_new_inputs(X, self._model.description, how)
-        return ids, np.concatenate([self._model.predict(raw, self._device()) for raw in pieces])[
-            :, self._order
-        ]
+        predicted = np.concatenate([self._model.predict(raw, self._device()) for raw in pieces])
+        return ids, predicted[:, self._order]
 
     def _answers(self, predicted: Floats) -> Ints:
         return answers_of(predicted, self._model.class_prior[self._order] if self.balanced else None)

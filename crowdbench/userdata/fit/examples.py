@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.annotations import Bools, Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.columns import Columns
 from crowdbench.engine.features.dataset import Dataset
@@ -29,7 +28,7 @@ class Examples:
     input_kind: KindName
     gold: Ints | None = None
     """The true labels to learn from, and -1 for the other items."""
-    audited: NDArray[np.bool_] | None = None
+    audited: Bools | None = None
     """Which of them are known to be a random sample."""
     name: str = NAME
     real_crowd: bool = True

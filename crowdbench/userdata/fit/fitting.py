@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 
 from crowdbench.core.crowds.annotations import Annotations
+from crowdbench.core.crowds.consensus import find_consensus
 from crowdbench.core.settings.shared import CrowdSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.memory import physical_memory
@@ -20,6 +22,7 @@ from crowdbench.engine.training.loop import Training
 from crowdbench.engine.training.prepared_run import PreparedRun
 from crowdbench.engine.training.randomness import own_randomness
 from crowdbench.engine.training.split import draw_split
+from crowdbench.userdata.audit import check_random
 from crowdbench.userdata.fit.examples import Examples
 from crowdbench.userdata.fit.recipe import Recipe
 from crowdbench.userdata.fit.true_labels import with_true_labels
@@ -72,6 +75,11 @@ def set_up(examples: Examples, recipes: Sequence[Recipe], seed: int, device: str
         dataset = examples.read(settings.data, unlabelled)
         flat = settings.train.backbone == "mlp"
         data = prepare_in_memory(dataset, settings.data, flat=flat, device=device, unlabelled=unlabelled)
+    if examples.audited is not None and examples.audited.any():
+        assert data.annotations is not None
+        voted = data.annotations.labels_per_item() > 0
+        labels, confidence = find_consensus(data.annotations).labels(np.random.default_rng(0))
+        check_random(labels[voted], confidence[voted], examples.audited[voted])
     return PreparedFit(examples, data, dataset.train_inputs.shape[1:], settings.crowd, seed, device)
 
 

@@ -1,7 +1,6 @@
 """Out-of-fold predictions: each item's come from a model that saw none of its labels."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -47,16 +46,8 @@ def predict_folds(
     return predicted
 
 
-def out_of_fold(
-    examples: Examples,
-    *,
-    folds: int = 5,
-    seed: int = 0,
-    preset: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-    device: str | None = None,
-) -> Floats:
+def out_of_fold(examples: Examples, *, folds: int = 5, seed: int = 0, device: str | None = None) -> Floats:
     """(items, classes) the default method's probabilities. It raises `Diverged` if a fold's training does."""
     device = available_devices()[0] if device is None else check_device(device)
-    recipes = choose_recipes(examples, preset=preset, settings=settings)
+    recipes = choose_recipes(examples)
     return predict_folds(recipes[0], set_up(examples, recipes, seed, device), folds)

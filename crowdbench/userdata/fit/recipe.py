@@ -53,8 +53,10 @@ def choose_recipes(
             f"A model has one value of each setting, and the grid crosses {', '.join(grid.cross)}."
         )
     if not (preset := preset or grid.preset):
-        preset, own = suite_recipe(examples)
-        grid = grid.replace(settings=own | grid.settings)
+        suite = load_suite()
+        fewest = {"train.epochs": min(member.epochs for member in suite.members.values())}
+        own = fewest if len(examples.item_ids) > LARGE else {}
+        preset, grid = suite.name, grid.replace(settings=own | grid.settings)
     resolver = Resolver(grid.replace(preset=preset), methods)
     if grid.settings_for and not resolver.tables_for(examples.name):
         raise InputError(
@@ -64,13 +66,6 @@ def choose_recipes(
     if resolver.chosen(examples.name).get("train.holdout"):
         log.warning("train.holdout has no effect: a model is fitted on every labelled item.")
     return [_recipe(examples, found, resolver) for found in methods]
-
-
-def suite_recipe(examples: Examples) -> tuple[str, dict[str, Any]]:
-    """The preset and the settings that the suite would give a data set of this size."""
-    suite = load_suite()
-    fewest = {"train.epochs": min(member.epochs for member in suite.members.values())}
-    return suite.name, fewest if len(examples.item_ids) > LARGE else {}
 
 
 def _methods(method: str | type | None, grid: Grid, settings: Mapping[str, Any]) -> Sequence[Method]:
@@ -100,7 +95,3 @@ def _recipe(examples: Examples, method: Method, resolver: Resolver) -> Recipe:
     resolved, changed = resolver.resolve(examples.name, examples, method, {"train.holdout": 0.0})
     changed.pop("train.holdout", None)
     return Recipe(method, resolver.preset, resolved, changed)
-
-
-def choose_recipe(examples: Examples, *given: Any) -> Recipe:
-    return choose_recipes(examples, *given[:-1])[0]

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
 
 CROWD, VOTE, TRUTH, AUDIT = "crowd labels", "majority votes", "true labels", "audited labels"
 
@@ -23,10 +22,10 @@ class Scorer:
 
     def __init__(
         self,
-        seen: NDArray[np.bool_],
+        seen: Bools,
         votes: Annotations,
         gold: Ints | None = None,
-        audited: NDArray[np.bool_] | None = None,
+        audited: Bools | None = None,
     ) -> None:
         counts, self._seen = votes.vote_counts()[seen], seen
         winners = (counts == counts.max(axis=1, keepdims=True)) & (counts > 0)

@@ -8,12 +8,11 @@ correction mends that as far as held-out true labels bear it out.
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import mannwhitneyu
 
-from crowdbench.core.crowds.annotations import Annotations, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
 from crowdbench.engine.saved_model.calibration import CLEAR_GAIN, TEMPERATURES, Calibration, correction_inputs
 
 FEWEST_TRUE_LABELS = 20
@@ -39,9 +38,7 @@ def with_true_labels(votes: Annotations, gold: Ints | None) -> Annotations:
     )
 
 
-def random_sample(
-    predicted: Floats, votes: Annotations, gold: Ints | None, audited: NDArray[np.bool_] | None
-) -> NDArray[np.bool_]:
+def random_sample(predicted: Floats, votes: Annotations, gold: Ints | None, audited: Bools | None) -> Bools:
     """(items,) which true labels can speak for all items: the audit's, and the others unless they were chosen.
 
     Items that were picked for their class, or because their votes were doubtful or wrong, differ from the

@@ -123,12 +123,12 @@ class FileDataset(DatasetSource):
         return crowd.annotations.select(self._train), crowd.class_names, known
 
     def origin(self, dataset: Dataset) -> Origin:
-        joined, (train, test) = joined_data(self), split_ids(self)
+        joined, ids = self._joined, self._joined.crowd.item_ids
         return Origin(
             raw_shape=dataset.train_inputs.shape[1:],
             columns=joined.inputs.columns if isinstance(joined.inputs, Features) else None,
-            train_ids=train,
-            test_ids=test,
+            train_ids=[ids[item] for item in self._train],
+            test_ids=[ids[item] for item in self._test],
             annotator_ids=list(joined.crowd.annotator_ids),
         )
 
@@ -146,12 +146,6 @@ def item_texts(source: FileDataset) -> dict[str, str]:
             rows = zip(*(inputs.words[name] for name in inputs.columns.texts), strict=True)
             texts |= zip(ids, map("\n".join, rows), strict=True)
     return texts
-
-
-def split_ids(source: FileDataset) -> tuple[list[str], list[str]]:
-    """The ids of the training items and of the test items, in the order in which `load` gives them."""
-    ids = source._joined.crowd.item_ids
-    return [ids[item] for item in source._train], [ids[item] for item in source._test]
 
 
 def _choose_test_items(joined: Joined) -> Ints:

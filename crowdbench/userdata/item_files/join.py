@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.annotations import Bools, Ints
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
@@ -21,6 +21,7 @@ from crowdbench.engine.features.columns import fill_gaps
 from crowdbench.engine.features.dataset import Dataset
 from crowdbench.engine.features.images import read_images
 from crowdbench.engine.features.kinds import kind_of
+from crowdbench.userdata.audit import LABEL_COLUMN
 from crowdbench.userdata.item_files.columns import (
     ColumnOverrides,
     check_complete,
@@ -55,7 +56,7 @@ class Joined:
     """The inputs with neither kind of label, in the order of their ids."""
     as_read: Crowd
     """With the true labels, and before any item was left out."""
-    audited: NDArray[np.bool_]
+    audited: Bools
     """(items,) which have their true label from an audit."""
 
     @property
@@ -145,7 +146,7 @@ def join(
     known = [
         read_true_labels(*pair, crowd, reading) for pair in zip(truths, id_lists[len(inputs) :], strict=True)
     ]
-    known += (audited := [read_truth(source, crowd, reading) for source in audits])
+    known += (audited := [read_truth(source, crowd, reading, column=LABEL_COLUMN) for source in audits])
     ids = list(dict.fromkeys([*crowd.item_ids, *(item for labels in known for item in labels.index)]))
 
     roles = (

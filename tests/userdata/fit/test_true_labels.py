@@ -92,7 +92,12 @@ def test_a_true_label_replaces_its_items_votes():
 
 
 @pytest.mark.parametrize(
-    ("given", "cause"), [({"truth": TRUTH[1:]}, "900"), ({"truth": TRUTH, "audit": 2 - TRUTH}, "different")]
+    ("given", "cause"),
+    [
+        ({"audit": np.where(TRUTH == 0, 0, -1)}, "--truth"),
+        ({"truth": TRUTH[1:]}, "900"),
+        ({"truth": TRUTH, "audit": 2 - TRUTH}, "different"),
+    ],
 )
 def test_true_labels_must_fit_the_items_and_each_other(given, cause):
     with pytest.raises(InputError, match=cause):
