@@ -1,7 +1,7 @@
 """A whole fit of CrowdLayer against scikit-activeml's, after `pip install scikit-activeml skorch`.
 
-Both sides get the same standardised features, and the suite's MLP, fused Adam, batch size, epochs, thread and
-allocator. The learning rate is constant, and skorch's callbacks are off.
+Both sides get the same standardised features, MLP, fused Adam, batch size, epochs, thread and allocator. Each
+trains one model: our cross-validation and skorch's callbacks are off.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def fits(job: Job, epochs: int) -> dict[str, Callable[[], object]]:
     labels[crowd.items, crowd.annotators] = crowd.labels
     settings = {f"train.{name}": value for name, value in train.model_dump(include=SHARED).items()}
     ours = partial(
-        CrowdClassifier, "crowd-layer", epochs=epochs, settings=settings, preset="cpu", device="cpu"
+        CrowdClassifier, "crowd-layer", epochs=epochs, folds=0, settings=settings, preset="cpu", device="cpu"
     )
 
     def theirs() -> CrowdLayerClassifier:
@@ -62,17 +62,17 @@ def fits(job: Job, epochs: int) -> dict[str, Callable[[], object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--datasets", default="music,banking77-llm")
+    parser.add_argument("--presets", default=f"{STANDARD},cpu", help="whose networks and epochs to take")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    for job in planned_jobs(
-        Grid(methods="major-vote", datasets=arguments.datasets, seeds=1, preset=STANDARD)
-    ):
+    grid = partial(Grid, methods="major-vote", datasets=arguments.datasets, seeds=1)
+    for job in (job for preset in arguments.presets.split(",") for job in planned_jobs(grid(preset=preset))):
         interleave(fits(job, 1), rounds=0)  # Imports and first calls stay off the clock.
         contenders = fits(job, job.spec.train.epochs)
         seconds = interleave(contenders, arguments.rounds, uncounted=0, clock=time.process_time)
         ours, theirs = map(statistics.median, seconds.values())
         print(
-            f"{job.spec.dataset:14} {ours:5.2f} s against {theirs:5.2f} s:"
+            f"{job.spec.display.preset:7} {job.spec.dataset:14} {ours:5.2f} s against {theirs:5.2f} s:"
             f" {ratio(seconds, 'theirs', 'ours'):.2f} x as fast",
             flush=True,
         )
