@@ -2,6 +2,15 @@
 
 import csv
 import io
+import shlex
+
+import pytest
+import typer
+
+from crowdbench.cli.options import with_option_groups
+from crowdbench.cli.reader_options import ReaderOptions
+from crowdbench.core.util.errors import InputError
+from crowdbench.userdata.label_files.reader import read_crowd
 
 TEXTS = {"a": "Win a prize now", "b": "Lunch at noon?", "c": "Cheap watches here", "d": "Minutes attached"}
 PEOPLE = ("ann", "bo", "cy")
@@ -45,3 +54,28 @@ def as_csv(rows):
         rows = [header, *([row.get(key, "") for key in header] for row in rows)]
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def keywords(flags):
+    """What the command line makes of these flags, pasted into a shell."""
+    found, app = {}, typer.Typer()
+
+    @app.command()
+    @with_option_groups
+    def command(reading: ReaderOptions):
+        found.update(reading.given())
+
+    app(shlex.split(flags), standalone_mode=False)
+    return found
+
+
+def offered(error):
+    """The flags of each answer to a question."""
+    return [line.strip() for line in str(error).splitlines() if line.startswith("  --")]
+
+
+def answered(source, choice=0, **options):
+    """The crowd after the reader has asked, and its user has pasted one of the answers."""
+    with pytest.raises(InputError) as asked:
+        read_crowd(source, **options)
+    return read_crowd(source, **options | keywords(offered(asked.value)[choice]))

@@ -1,11 +1,17 @@
-"""Which column of a table plays which role: guesses from names, and their checks against the values."""
+"""Finding columns: those that the user names, and those whose names or values suit a role."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
+from crowdbench.userdata.label_files.reading import Reading
 from crowdbench.userdata.tables import names
+from crowdbench.userdata.tables.addresses import holds_addresses
+from crowdbench.userdata.tables.options import ReadOptions, as_list
 from crowdbench.userdata.tables.table import TextTable
 
 log = logging.getLogger(__name__)
@@ -17,15 +23,40 @@ _NAMES = {
 }
 
 
-def unclear(table: TextTable, cause: str) -> InputError:
-    """The error for a table whose columns the user has to explain."""
-    found = "Its columns are" if table.has_header else "It seems to have no header, so its columns are called"
-    return InputError(
-        f"{table.name}: {cause}. {found} {listed(table.columns, 30)}. If each row holds one label, name the "
-        "columns with --item-column, --annotator-column and --label-column. If each annotator has a column, "
-        "pass --layout wide, and if each has a row, --layout annotator-rows; then leave out the columns that "
-        "hold neither ids nor labels with --ignore-column."
-    )
+def matching(wanted: object, columns: Sequence[str]) -> list[str]:
+    """The columns that a name, a pattern or the path of a record stands for. Commas may part several."""
+    wanted = str(wanted)
+    if (found := names.columns_like(wanted, columns)) and (wanted in found or {"*", "?"}.isdisjoint(wanted)):
+        return found
+    pattern = wanted.casefold().replace("[", "[[]")
+    for form in (pattern, f"{pattern}.*", f"*.{pattern}"):
+        if found := [one for one in columns if one != names.FROM_FILE and fnmatchcase(one.casefold(), form)]:
+            return found
+    if "," in wanted:
+        parts = [matching(part.strip(), columns) for part in wanted.split(",")]
+        return [column for part in parts for column in part] if all(parts) else []
+    # A path may start with the key under which the file holds its records.
+    return matching(wanted.split(".", 1)[1], columns) if "." in wanted.strip(".") else []
+
+
+def named_by_user(table: TextTable, options: ReadOptions) -> Reading:
+    """A pattern leaves out the columns that have another role, and those of addresses."""
+    roles: dict[str, list[str]] = {}
+    for role in ("gold", "item", "annotator", "label"):
+        taken, roles[role] = {column for columns in roles.values() for column in columns}, []
+        for wanted in as_list(options.get(role)):
+            if not (found := matching(wanted, table.columns)):
+                table.find(wanted, f"--{role}-column")
+            if role == "label" and len(found) > 1:
+                found = [one for one in found if one not in taken and not is_addresses(table, one)]
+            if not found or not taken.isdisjoint(found):
+                raise InputError(
+                    "--item-column, --annotator-column, --label-column and --gold-column must differ."
+                )
+            roles[role] += [column for column in found if column not in roles[role]]
+    if len(roles["gold"]) > 1:
+        raise InputError(f"--gold-column takes one column, not {listed(roles['gold'])}.")
+    return Reading(options.get("layout"), **roles)
 
 
 def named(table: TextTable, *wanted: str) -> list[str]:
@@ -38,34 +69,31 @@ def prefixed(table: TextTable, prefix: str) -> list[str]:
     return [column for column in table.columns if column.casefold().startswith(prefix)]
 
 
-def likely_columns(table: TextTable, role: str, taken: Collection[str]) -> list[str]:
-    """The columns whose names suit the role, the likeliest first."""
+def likely_columns(table: TextTable, role: str, taken: Collection[str] = ()) -> list[str]:
+    """The columns whose names suit the role, the likeliest first. A record's own `id` names no item."""
     usual, known = _NAMES[role]
     # A repeated name has had its position added, and is as good a candidate as the first.
-    folded = {
-        column: names.fold(column.rsplit(" (", 1)[0]) for column in table.columns if column not in taken
-    }
-    found = [column for column, name in folded.items() if name in usual]
-    found = found or [column for column, name in folded.items() if name in known]
-    return sorted(found, key=lambda column: (folded[column] != "id", known.index(folded[column])))
+    whole = {one: names.fold(one.rsplit(" (", 1)[0]) for one in table.columns if one not in taken}
+    field = {one: names.fold(one.rsplit(".", 1)[1]) for one in whole if "." in one and role != "item"}
+    for folded, fitting in ((whole, usual), (whole, known), (field, known)):
+        if found := [column for column, name in folded.items() if name in fitting]:
+            return sorted(found, key=lambda column: (folded[column] != "id", known.index(folded[column])))
+    return []
 
 
-def choose(table: TextTable, role: str, found: Sequence[str]) -> str | None:
-    """One of the role's candidates. Several are no obstacle if they group the rows in the same way."""
-    if len(found) > 1:
-        groups = len(table.cells[list(found)].drop_duplicates())
-        if any(table.cells[column].nunique() != groups for column in found):
-            raise which(table, role, found)
-    return found[0] if found else None
+def item_ids(table: TextTable, taken: Collection[str]) -> list[str]:
+    """The column that names the rows of a table with a row per item, if its name says so."""
+    free = [column for column in table.columns if column not in taken]
+    likely = likely_columns(table, "item", taken)
+    ids = [one for one in free if names.is_id(one) and not names.hints_at_annotators(one)]
+    others = [one for one in free if names.fold(one) in names.COUNTERS or one == names.OUTER_KEY]
+    cells = table.cells.loc[table.used_rows, list({*likely, *ids, *others})]
+    # A row that was saved twice does not make its id any less of one.
+    distinct = [one for one in (*likely, *ids, *others) if cells[one].nunique() > 0.75 * len(cells)]
+    return (distinct or likely)[:1]
 
 
-def which(table: TextTable, role: str, found: Sequence[str]) -> InputError:
-    return InputError(
-        f"{table.name}: the {role}s may be in {listed(found, 30)}. Choose one with --{role}-column."
-    )
-
-
-def choose_gold(table: TextTable, taken: Collection[str]) -> str | None:
+def gold_column(table: TextTable, taken: Collection[str]) -> list[str]:
     """The column of control answers.
 
     A column called truth is often there to score the crowd. Taken unasked, it would make every
@@ -74,31 +102,38 @@ def choose_gold(table: TextTable, taken: Collection[str]) -> str | None:
     free = [column for column in table.columns if column not in taken]
     found = [column for column in free if names.bare(column) in names.GOLD]
     if len(found) > 1:
-        raise which(table, "gold", found)
+        raise InputError(
+            f"{table.name}: the gold labels may be in {listed(found)}. Choose with --gold-column."
+        )
     if not found and (truth := [column for column in free if names.bare(column) in names.TRUTH]):
-        log.warning(
+        log.info(
             f"{table.name}: did not use {truth[0]!r}. If it holds known labels, name it with --gold-column."
         )
-    return found[0] if found else None
+    return found
 
 
-def varies_within(table: TextTable, column: str, group: str) -> bool:
-    """Whether the column's filled cells differ among rows with the same value in `group`."""
-    pairs = table.cells.loc[table.cells[column] != "", [group, column]].drop_duplicates()
-    return bool(pairs[group].duplicated().any())
+def is_addresses(table: TextTable, column: str) -> bool:
+    return holds_addresses(table.cells[column].unique()[:300].tolist())
 
 
-def like_answers(table: TextTable, columns: Sequence[str], item: str, annotator: str) -> list[str]:
-    """The columns that behave as votes do: a few recurring values, on which annotators sometimes differ."""
-    worked = table.cells[annotator] != ""
+def varies_within(table: TextTable, column: str, group: Sequence[str]) -> bool:
+    """Whether the column's filled cells differ among rows that are equal in the columns `group`."""
+    cells = table.cells[table.cells[column] != ""]
+    keys = pd.DataFrame(dict(enumerate([cells[one].array for one in group] or [cells.index])))
+    return bool(keys.duplicated().sum() > keys.assign(cell=cells[column].array).duplicated().sum())
 
-    def votes_fit(column: str) -> bool:
-        values = table.cells[column][worked & (table.cells[column] != "")]
+
+def like_answers(table: TextTable, columns: Iterable[str]) -> list[str]:
+    """The columns that could hold votes: a few recurring values, which are no remarks, times or addresses."""
+
+    def fits(column: str) -> bool:
+        values = table.cells[column][table.cells[column] != ""]
+        distinct = pd.Series(values.unique())
         return (
-            values.nunique() <= min(len(values) / 2, 50 + len(values) / 20)
-            and not values.str.contains(r"[0-9]:[0-9]{2}").all()
-            and varies_within(table, column, item)
-            and varies_within(table, column, annotator)
+            0 < len(distinct) <= min(max(len(values) / 2, 2), 100 + len(values) / 20)
+            and not distinct.str.contains(r"[0-9]:[0-9]{2}|^\{").all()
+            and not is_addresses(table, column)
         )
 
-    return [column for column in columns if not names.is_remark(column) and votes_fit(column)]
+    made = (names.FROM_FILE, names.OUTER_KEY)
+    return [one for one in columns if one not in made and not names.is_remark(one) and fits(one)]

@@ -11,6 +11,7 @@ from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.userdata.tables.options import as_list
 from crowdbench.userdata.tables.values import clean_ids
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ _FLAG = "--exclude-annotator"
 
 def without_annotators(crowd: Crowd, names: Sequence[str] | str | int | None) -> Crowd:
     """The crowd as if these people had given no label. Their items stay, and so do the gold labels."""
-    names = [str(names)] if isinstance(names, str | int) else [] if names is None else list(map(str, names))
+    names = [*map(str, as_list(names))]
     if not names:
         return crowd
     labelled = crowd.annotations

@@ -1,37 +1,16 @@
 """What a file of labels holds beside the votes, such as the items' texts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, row_ids
 from crowdbench.userdata.label_files.votes import Votes
 from crowdbench.userdata.tables.cells import TEXT
-from crowdbench.userdata.tables.options import ReadOptions
+from crowdbench.userdata.tables.names import FROM_FILE
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import Texts
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Files with the same columns as one table, and the votes that were read from it."""
-
-    table: TextTable
-    votes: Votes
-
-    def rows(self) -> tuple[Texts, pd.DataFrame]:
-        """Each row's item, and the rows, with any columns that the votes were read without."""
-        items, lines = self.votes.rows["item"], self.table.cells
-        lines = lines[~lines.index.duplicated()]
-        if self.votes.export is not None:
-            cells = self.votes.export.cells
-            ignored = lines.drop(columns=cells.columns, errors="ignore").loc[cells.index]
-            return items, cells.assign(**{str(name): column.array for name, column in ignored.items()})
-        items = items[~pd.MultiIndex.from_arrays([items.index, items]).duplicated()]
-        if items.index.is_unique:
-            return items, lines.reindex(items.index, fill_value="")
-        # A row is an annotator's, and all that is known of an item is its column's name.
-        return items, items.to_frame("item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +25,30 @@ class ItemData:
     """The columns that the user asked to leave out."""
 
 
-def item_data(name: str, batches: Sequence[Batch], options: ReadOptions) -> ItemData:
-    ids, parts, roles = [], [], dict[str, str]()
-    for batch in batches:
-        roles = dict(batch.votes.guessed)
-        items, cells = batch.rows()
-        table, named = TextTable(name, cells, has_header=True), (items != "").to_numpy(dtype=bool)
-        for role in ("item", "annotator", "label", "gold"):
-            if (column := options.get(role)) is not None and (found := table.like(str(column))):
-                roles[role] = found[0]
-        votes = {column for role, column in roles.items() if role != "item"}
-        ids.append(items[named])
-        parts.append(cells.loc[named, [column for column in cells if column not in votes]])
-    cells, unit = pd.concat(parts).fillna("").astype(TEXT), batches[0].table.unit
+def item_data(name: str, batches: Sequence[tuple[Votes, pd.DataFrame]]) -> ItemData:
+    """Each batch comes with the columns that its votes were read without."""
+    ids, parts = [], []
+    for votes, ignored in batches:
+        cells, reading = votes.table.cells, votes.reading
+        if reading.layout == ANNOTATOR_ROWS:  # all that is known of an item is its column's name
+            items = votes.rows["item"].drop_duplicates()
+            cells = items.to_frame()
+        else:
+            items = row_ids(votes.table, reading.item)
+            cells = cells.drop(
+                columns=[*reading.annotator, *reading.label, *reading.gold, FROM_FILE], errors="ignore"
+            )
+            ignored = ignored[~ignored.index.duplicated()].reindex(cells.index)
+            cells = cells.assign(**{str(title): column.array for title, column in ignored.items()})
+        listed = (items.isin(votes.rows["item"]) & (items != "")).to_numpy()
+        ids.append(items[listed])
+        parts.append(cells[listed])
+    first = batches[0][0]
+    cells, unit = pd.concat(parts).fillna("").astype(TEXT), first.table.unit
     if not cells.index.is_unique or cells.index.dtype.kind != "i":
         cells, unit = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), "answer"
-    table = TextTable(name, cells, batches[0].table.has_header, batches[0].table.separator, unit)
-    ignored = [column for wanted in options.get("ignore") or () for column in table.like(wanted)]
-    # Tasks that were posted again go by a column that the reader made from the file's own.
-    item = roles["item"].removeprefix("first ") if "item" in roles else None
-    return ItemData(table, pd.concat(ids).set_axis(cells.index), item, ignored)
+    table = replace(first.table, name=name, cells=cells, unit=unit)
+    item = first.reading.item[0] if len(first.reading.item) == 1 else None
+    return ItemData(
+        table, pd.concat(ids).set_axis(cells.index), item, [str(one) for _, part in batches for one in part]
+    )

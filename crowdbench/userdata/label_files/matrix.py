@@ -1,150 +1,104 @@
-"""A block of cells with a label in each, as wide tables and surveys have."""
+"""What the values say about a block of columns that may each hold one annotator's labels."""
 
-import logging
 import re
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.label_files.columns import unclear
-from crowdbench.userdata.tables import limits
-from crowdbench.userdata.tables.cells import TEXT
-from crowdbench.userdata.tables.options import ReadOptions
+from crowdbench.core.util.wording import listed
+from crowdbench.userdata.label_files.dress import undressed
+from crowdbench.userdata.tables import limits, names
+from crowdbench.userdata.tables.cells import stacked
 from crowdbench.userdata.tables.table import TextTable
-from crowdbench.userdata.tables.values import MISSING, label_key
-
-log = logging.getLogger(__name__)
-
-_GAPS = frozenset(("", "-1", *MISSING))
+from crowdbench.userdata.tables.values import GAPS, label_key
 
 
-@dataclass(frozen=True, eq=False)
 class Matrix:
-    """Some columns of a table, with each cell as a number, so that thousands of columns cost little."""
-
-    table: TextTable
-    columns: list[str]
-    codes: np.ndarray
-    """(columns, rows) places in `spellings` and `keys`."""
-    spellings: np.ndarray
-    keys: np.ndarray
-    """Equal for the spellings of one class."""
-
-    @classmethod
-    def of(cls, table: TextTable) -> "Matrix":
-        encoded = table.stacked.dictionary_encode()
-        codes, spellings = np.asarray(encoded.indices), np.asarray(encoded.dictionary)
-        # A text that occurs once, as ids do, has no other spelling worth the time to look for.
-        recurs = (np.bincount(codes) > 1) | (len(spellings) <= 10 * limits.MAX_CLASSES)
-        keys = [label_key(text) if common else text for text, common in zip(spellings, recurs, strict=True)]
-        return cls(
-            table, table.columns, codes.reshape(len(table.columns), -1), spellings, np.array(keys, object)
+    def __init__(self, table: TextTable, columns: Sequence[str]) -> None:
+        self.columns = np.array(columns, dtype=object)
+        codes, texts = pd.factorize(
+            stacked(table.cells[list(columns)])[np.tile(table.used_rows, len(columns))]
         )
-
-    def only(self, columns: list[str]) -> "Matrix":
-        part = self.codes[pd.Index(self.columns).get_indexer(pd.Index(columns))]
-        codes, used = pd.factorize(part.ravel())
-        return Matrix(self.table, columns, codes.reshape(part.shape), self.spellings[used], self.keys[used])
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """(columns, rows) a number for each class, whatever its spelling; -1 for a gap."""
-        classes: np.ndarray = pd.factorize(np.array([None if k in _GAPS else k for k in self.keys], object))[
-            0
+        # A text that occurs once among very many, as ids do, has no other spelling worth looking for.
+        tidy = (np.bincount(codes) > 1) | (len(texts) <= 10 * limits.MAX_CLASSES)
+        keys = [
+            label_key(undressed(text)) if flag else text
+            for text, flag in zip(texts.tolist(), tidy, strict=True)
         ]
-        return classes[self.codes]  # type: ignore[no-any-return]
+        numbers, self.keys = pd.factorize(
+            np.array([None if key in GAPS else key for key in keys], dtype=object)
+        )
+        self.classes: np.ndarray = numbers[codes].reshape(len(columns), -1)
+        """(columns, rows) a number for each class, whatever its spelling; -1 for a gap."""
+        self.counts = self._counts(self.classes)
+        self.shared = (self.counts > 0).sum(axis=0) > 1
+        """(classes,) which occur in several columns."""
 
-    @cached_property
-    def counts(self) -> dict[str, Counter[int]]:
-        """How often each column holds each class."""
-        columns, size = np.nonzero(self.classes >= 0)[0], len(self.keys)
-        pairs = pd.Series(columns * size + self.classes[self.classes >= 0]).value_counts(sort=False)
-        counts: list[Counter[int]] = [Counter() for _ in self.columns]
-        for pair, number in zip(pairs.index.tolist(), pairs.tolist(), strict=True):
-            counts[pair // size][pair % size] = number
-        return dict(zip(self.columns, counts, strict=True))
-
-    @cached_property
-    def users(self) -> Counter[int]:
-        """How many columns hold each class."""
-        return Counter(label for counts in self.counts.values() for label in counts)
+    def _counts(self, classes: np.ndarray) -> sparse.csr_array:
+        places = np.nonzero(classes >= 0)[0], classes[classes >= 0]
+        return sparse.csr_array((np.ones(len(places[0])), places), shape=(len(classes), len(self.keys)))
 
     def foreign(self, least: int = 3) -> list[str]:
-        """Labels draw on the same classes; these columns have `least` values or more, mostly of their own."""
-        foreign = []
-        for column, counts in self.counts.items():
-            own = [number for label, number in counts.items() if self.users[label] == 1]
-            total = counts.total()
-            if (total >= least and sum(own) >= 0.8 * total + 0.01) or len(own) > max(3, len(counts) / 2):
-                foreign.append(column)
-        return foreign
+        """Annotators draw on the same classes; these columns have `least` values or more, mostly their own."""
+        cells, own_cells = self.counts.sum(axis=1), self.counts @ ~self.shared
+        used = (self.counts > 0).astype(int)
+        kinds, own_kinds = used.sum(axis=1), used @ ~self.shared
+        # A language model's many stray answers are each its own, but most of its answers are classes.
+        many = (own_kinds > np.maximum(3, kinds / 2)) & (own_cells > cells / 3)
+        return list(self.columns[((cells >= least) & (own_cells > 0.8 * cells)) | many])
 
-    def check_labels(self) -> None:
-        """Refuse to guess that these cells are labels unless they look it."""
-        if len(self.foreign()) == len(self.columns) or max(self.users.values(), default=0) == 1:
-            raise unclear(self.table, "cannot tell which columns hold the items, annotators and labels")
-        if foreign := self.foreign():
-            raise unclear(
-                self.table, f"the values in {listed(foreign, 30)} are unlike those in other columns"
-            )
+    def groups(self) -> list[list[str]]:
+        """The sets of two or more columns that have classes in common, without the foreign ones."""
+        used = sparse.diags_array(1.0 * ~np.isin(self.columns, self.foreign())) @ self.counts
+        parts = connected_components(sparse.block_array([[None, used], [used.T, None]]) > 0)[1][
+            : used.shape[0]
+        ]
+        return [list(self.columns[parts == part]) for part in np.flatnonzero(np.bincount(parts) > 1)]
+
+    def doubt(self) -> str | None:
+        """Why these cells may not be votes, if they may not."""
+        groups, foreign = self.groups(), self.foreign()
+        if not groups:
+            return "cannot tell which columns hold the items, annotators and labels"
+        if foreign or groups[1:]:
+            return f"the values in {listed(foreign or groups[1], 8)} are unlike those in other columns"
         if sum(bool(re.fullmatch(r"-?[0-9]+\.[0-9]+(e.*)?", key)) for key in self.keys) > 20:
-            raise unclear(self.table, "the cells look like measurements, not classes")
-        groups: list[tuple[set[int], int]] = []
-        for counts in self.counts.values():
-            touched = [group for group in groups if not group[0].isdisjoint(counts)]
-            merged = set(counts).union(*(one[0] for one in touched)), 1 + sum(one[1] for one in touched)
-            groups = [merged, *(group for group in groups if group not in touched)]
-        if sum(size > 1 for _, size in groups) > 1:
-            raise unclear(self.table, "the columns fall into groups that have no value in common")
-        rows = self.codes[:, self.table.used_rows]
-        if rows.shape[1] > 5 and all(
-            re.fullmatch("[0-9]{1,9}", self.keys[code]) for code in pd.unique(rows.ravel())
-        ):
-            numbers = np.array([int(key) if key.isdecimal() else 0 for key in self.keys])[rows]
+            return "the cells look like measurements, not classes"
+        if self.classes.shape[1] > 5 and all(key.isdecimal() and len(key) < 9 for key in self.keys):
+            numbers = np.append(self.keys.astype(int), 0)[self.classes]
             if np.ptp(numbers.sum(axis=0)) == 0 and np.ptp(numbers, axis=1).any():
-                raise unclear(
-                    self.table, "all rows have the same sum, like counts of votes, which do not say who voted"
-                )
+                return "all rows have the same sum, like counts of votes, which do not say who voted"
+        votes = self._counts(self.classes.T)
+        pairs, agreeing = votes.sum(axis=1) * (votes.sum(axis=1) - 1), (votes * votes).sum() - votes.sum()
+        chance = ((votes.sum(axis=0) / votes.sum()) ** 2).sum()
+        # Fleiss' kappa is below 0 by more than two of its standard errors.
+        error = np.sqrt(chance * (1 - chance) * pairs.sum() * 2)
+        if np.count_nonzero(pairs) > 5 and agreeing < chance * pairs.sum() - 2 * error:
+            return "the columns agree less than chance would have it, like names, counts or options"
+        return None
 
-    def minus_ones(self, options: ReadOptions) -> np.ndarray:
-        """(spellings,) which are -1, if that stands for no label here."""
-        minus_one: np.ndarray = self.keys == "-1"
-        classes = set(self.keys) - _GAPS
-        if options.get("missing") is not None or not minus_one.any() or any(k[0] == "-" for k in classes):
-            return np.zeros_like(minus_one)
-        used = self.codes[(self.keys != "")[self.codes].any(axis=1)][:, self.table.used_rows]
-        gaps = (np.isin(self.keys, list(_GAPS)) & ~minus_one)[used].any()
-        # A table that marks gaps in another way has no need of -1 for them.
-        if gaps or classes == {"1"} or (self.table.has_header and classes == {"0", "1"}):
-            raise InputError(
-                f"{self.table.name}: -1 may be a class here, or stand for no label. "
-                "Pass --missing='' if it is a class, or --missing=-1 if it is no label."
-            )
-        log.warning(
-            f"{self.table.name}: read -1 as no label in {counted(minus_one[used].sum(), 'cell')}. "
-            "If it is a class, pass --missing=''."
-        )
-        return minus_one
+    def never_outvoted(self) -> list[str]:
+        """Full columns that always side with the other columns' majority, which each of those often misses."""
+        classes = self.classes
+        if not 4 <= len(classes) <= 50:
+            return []
+        support = np.array([(classes == column).sum(axis=0) * (column >= 0) for column in classes])
+        rival = np.array([(support * (classes != column)).max(axis=0) for column in classes])
+        outvoted = ((support > 0) & (rival >= support)).sum(axis=1)
+        if (outvoted > 0).sum() < 3 or outvoted[outvoted > 0].min() < 8:
+            return []
+        found = self.columns[((classes >= 0).mean(axis=1) > 0.95) & (outvoted == 0)]
+        return [column for column in found if not names.is_person(column)]
 
-    def labels(self, row_ids: "pd.Series[str]", column_ids: list[str], absent: np.ndarray) -> pd.DataFrame:
-        """A `row`, `column` and `label` for each label, indexed by line. `absent` marks spellings for none."""
-        spellings = pd.array(self.spellings, dtype=TEXT)
-        spellings[absent] = ""
-        filled = (spellings != "").to_numpy(dtype=bool)[self.codes]
-        filled[:, 0] |= ~filled.any(axis=1)  # so that an empty column is still named, and reported
-        found = unpivot(self.codes.T, filled.T)
-        rows, columns, labels = (column.to_numpy() for _, column in found.items())
-        texts = row_ids.array[rows], pd.array(column_ids, dtype=TEXT)[columns], spellings[labels]
-        titles = ("row", "column", "label")
-        return pd.DataFrame(dict(zip(titles, texts, strict=True)), index=self.table.cells.index[rows])
-
-
-def unpivot(cells: np.ndarray, filled: np.ndarray) -> pd.DataFrame:
-    """A row per filled cell: the places of its `row` and its `annotator`, and the `label` as it stands."""
-    annotators, rows = np.nonzero(filled.T)
-    return pd.DataFrame({"row": rows, "annotator": annotators, "label": cells[rows, annotators]})
+    def may_be_long(self) -> bool:
+        """Items and annotators have no gaps and pair up once, while two annotators' labels pair up often."""
+        full = self.classes[:4][(self.classes[:4] >= 0).all(axis=1)]
+        pairs = [
+            np.unique(full[one] * len(self.keys) + full[other])
+            for one in range(len(full))
+            for other in range(one)
+        ]
+        return len(self.columns) > 2 and any(len(distinct) > full.shape[1] / 2 for distinct in pairs)

@@ -1,20 +1,18 @@
 """A crowd in several files: batches of one job, or a file per annotator."""
 
-import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.label_files.votes import Votes
+from crowdbench.core.util.wording import counted
+from crowdbench.userdata.tables.cells import TEXT
+from crowdbench.userdata.tables.names import FROM_FILE
 from crowdbench.userdata.tables.options import CrowdSource
 from crowdbench.userdata.tables.table import TextTable
-
-log = logging.getLogger(__name__)
 
 _ENDING = re.compile(r"\.(csv|tsv|tab|txt|xlsx?|ods|parquet|jsonl?|ndjson|npy)(\.gz)?$", re.IGNORECASE)
 
@@ -29,7 +27,7 @@ def label_files(source: CrowdSource) -> list[Path]:
             raise InputError(f"Expected the paths of files, not {type(one).__name__}.")
         if not (path := Path(one).expanduser()).is_dir():
             files.append(path)
-        elif not (inside := [file for file in sorted(path.iterdir()) if _is_table(file)]):
+        elif not (inside := sorted(filter(_is_table, path.iterdir()), key=_natural)):
             raise InputError(f"The folder {one} holds no CSV, TSV, text, JSON, Excel or Parquet file.")
         else:
             files += inside
@@ -39,44 +37,41 @@ def label_files(source: CrowdSource) -> list[Path]:
 
 
 def _is_table(file: Path) -> bool:
-    """Hidden files, Excel's locks and read-me files are none."""
-    return bool(_ENDING.search(file.name)) and not re.match(r"(?i)\.|~\$|readme|licen[cs]e", file.name)
+    """Hidden files, Excel's locks and read-me files are none. Label Studio's storage only numbers its files."""
+    known = _ENDING.search(file.name) or (file.name.isdecimal() and file.is_file())
+    return bool(known) and not re.match(r"(?i)\.|~\$|readme|licen[cs]e", file.name)
 
 
-def join_files(
-    paths: Sequence[Path], tables: Sequence[TextTable], read: Callable[[TextTable, Mapping[str, str]], Votes]
-) -> Votes:
-    """The votes of all the files. `read` gets a table, and the annotator of each line if it names none."""
+def _natural(file: Path) -> str:
+    """So that week2 comes before week10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), file.name)
+
+
+def batches_of(paths: Sequence[Path], tables: Sequence[TextTable]) -> list[TextTable]:
+    """Files with the same columns as one table, so that one reading holds for all. A column names the file."""
+    if len(tables) == 1:
+        return list(tables)
     people = [_ENDING.sub("", path.name) for path in paths]
     if len(set(people)) < len(people):
         folders = [path.resolve().parent.name for path in paths]
         alike = len(set(people)) == 1
         people = folders if alike else [f"{one}/{other}" for one, other in zip(folders, people, strict=True)]
-    # Files with the same columns are read as one table, so that one choice of columns holds for all.
-    batches: dict[tuple[str, ...], list[TextTable]] = {}
-    authors: dict[str, str] = {}
+    batches: dict[object, list[TextTable]] = {}
     for person, table in zip(people, tables, strict=True):
-        lines = table.cells.index.astype(str) + f" of {table.name}"
-        authors |= dict.fromkeys(lines, person)
-        batches.setdefault(tuple(table.columns), []).append(replace(table, cells=table.cells.set_axis(lines)))
-    parts = []
-    for batch in batches.values():
-        cells = pd.concat([table.cells for table in batch])
-        parts.append(read(replace(batch[0], name=_name(batch), cells=cells, blank_lines=()), authors))
-        if parts[-1].numbered:
-            raise InputError(f"{_name(batch)}: rows without ids cannot be joined to those of other files.")
-    guessed = {role: column for part in parts for role, column in part.guessed.items()}
-    return Votes(
-        _name(tables), pd.concat([part.rows for part in parts]), _name(tables), parts[0].unit, guessed
+        cells = table.cells.set_axis(table.cells.index.astype(str) + f" of {table.name}")
+        cells = cells.copy().assign(**{FROM_FILE: pd.array([person] * len(cells), dtype=TEXT)})
+        key = table.unit if table.unit == "task" else tuple(table.columns)
+        batches.setdefault(key, []).append(replace(table, cells=cells[table.used_rows], blank_lines=()))
+    return [joined(batch) for batch in batches.values()]
+
+
+def joined(tables: Sequence[TextTable]) -> TextTable:
+    """The rows of all the tables, under all their columns."""
+    if len(tables) == 1:
+        return tables[0]
+    cells = pd.concat([table.cells for table in tables]).fillna("")
+    return replace(
+        tables[0],
+        name=f"The {counted(cells[FROM_FILE].nunique(), 'file')}" if FROM_FILE in cells else tables[0].name,
+        cells=cells,
     )
-
-
-def _name(tables: Sequence[TextTable]) -> str:
-    return tables[0].name + (f" and {counted(len(tables) - 1, 'more file')}" if tables[1:] else "")
-
-
-def signed(table: TextTable, authors: Mapping[str, str]) -> TextTable:
-    """The table with a column `annotator` that names each line's file."""
-    people = [authors[line] for line in table.cells.index]
-    log.info(f"{table.name}: took the files' names for their annotators: {listed(dict.fromkeys(people))}.")
-    return table.with_columns({"annotator": people})

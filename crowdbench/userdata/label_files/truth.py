@@ -11,7 +11,10 @@ from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
+from crowdbench.userdata.label_files.chance import at_chance
 from crowdbench.userdata.label_files.columns import likely_columns
+from crowdbench.userdata.label_files.questions import question
+from crowdbench.userdata.label_files.reading import row_ids
 from crowdbench.userdata.tables import limits, names
 from crowdbench.userdata.tables.cells import first_line
 from crowdbench.userdata.tables.options import ReadOptions, Source, as_list
@@ -45,11 +48,14 @@ def read_truth(
         ids, labels = _by_position(table, crowd)
     else:
         table = table.without_empty_rows()
+        parts = [found[0] for one in as_list(options.get("item")) if (found := table.like(one))]
+        if parts[1:]:
+            table = table.with_columns({"item": row_ids(table, parts)}).without({*parts} - {"item"})
         item, label = _find_columns(table, crowd, options, column)
         ids, labels = clean_ids(table.cells[item], name), table.cells[label]
 
     keys = {label_key(class_name) for class_name in crowd.class_names}
-    given = np.ravel(np.array(options.get("missing") or [], dtype=str)).tolist()
+    given = map(str, as_list(options.get("missing")))
     # What the crowd uses as a class is a class here too.
     missing = [text for text in (*MISSING, "-1", *given) if text not in keys]
     labels = clean_labels(labels, name, missing=missing, keep_case=len(keys) < len(crowd.class_names))
@@ -94,6 +100,7 @@ def join_truth(
     for label in sorted({label for labels in known for label in labels}, key=lambda x: (label_key(x), x)):
         class_names = match_classes([label], class_names)[1]
         limits.check_crowd(files, len(crowd.item_ids), len(class_names))
+    rows = np.array([row_of[item] for item in crowd.item_ids])
     for labels in known:
         classes = match_classes(labels, class_names)[0]
         # A few items may all belong to one class that the crowd missed.
@@ -106,10 +113,15 @@ def join_truth(
             if truth[row_of[item]] not in (-1, label):
                 raise InputError(f"{labels.name}: a second, different true label for {listed([item])}.")
             truth[row_of[item]] = label
+        own = np.full(len(ids) + 1, -1)
+        own[[row_of[item] for item in labels.index]] = classes
+        if not trusted and (doubt := at_chance(crowd.annotations, own[rows])):
+            raise question(
+                f"{labels.name}: {doubt}", {"--trust-truth": "these labels are right all the same"}
+            )
     if new := class_names[voted:]:
         log.warning(f"{files}: added {counted(len(new), 'class')} that no annotator chose: {listed(new)}.")
 
-    rows = np.array([row_of[item] for item in crowd.item_ids])
     gold = np.where(rows >= 0, truth[rows], -1)
     if crowd.gold is not None:
         if overruled := int(((gold >= 0) & (crowd.gold >= 0) & (gold != crowd.gold)).sum()):
@@ -117,8 +129,6 @@ def join_truth(
         gold = np.where(gold >= 0, gold, crowd.gold)
         truth[rows[rows >= 0]] = gold[rows >= 0]
     annotations = replace(crowd.annotations, num_classes=len(class_names))
-    if not trusted:
-        _check_agreement(annotations.labels, gold[annotations.items], len(class_names))
     return replace(crowd, annotations=annotations, class_names=class_names, gold=gold), truth
 
 
@@ -132,18 +142,6 @@ def _with_rows(labels: Texts, holder: str, ids: Sequence[str], row_of: Mapping[s
     if len(lost := labels.index[~found]):
         log.warning(f"{labels.name}: {holder} lacks {counted(len(lost), 'item')}: {listed(lost)}.")
     return labels[found]
-
-
-def _check_agreement(given: Ints, truth: Ints, classes: int) -> None:
-    """Truth that is shifted by a row, or numbered from 1 where the crowd counts from 0, shows here."""
-    given, truth = given[truth >= 0], truth[truth >= 0]
-    if len(given) >= 50:
-        chance = (np.bincount(given, minlength=classes) / len(given))[truth].mean()
-        if (right := (given == truth).mean()) < chance + 0.05 * (1 - chance):
-            log.warning(
-                f"Only {right:.0%} of the crowd's labels equal the truth, where chance gives {chance:.0%}. "
-                "Check that both use the same ids and the same classes."
-            )
 
 
 def _is_a_row(cells: list[str], crowd: Crowd) -> bool:
@@ -169,14 +167,16 @@ def _find_columns(
     """The names that the user gave for the labels' file count among the usual ones."""
     used = [column for column in table.columns if table.cells[column].ne("").any()]
     truths = [column for column in used if names.bare(column) in (*names.GOLD, *names.TRUTH)]
-    named = [column for column in used if column in (options.get("gold"), options.get("label"))]
+    named = [column for column in used if column in (options.get("gold"), *as_list(options.get("label")))]
     labels = (
         (table.like(wanted) if wanted else []) or truths or named or likely_columns(table, "label", set())
     )
     # Of several columns that could be ids, the right one is the one that holds the crowd's.
     rest = [column for column in used if column not in labels]
     items = [
-        column for column in rest if names.bare(column) in names.ITEM or column == options.get("item")
+        column
+        for column in rest
+        if names.bare(column) in names.ITEM or column in as_list(options.get("item"))
     ] or rest[:1]
     item = max(items, key=lambda column: table.cells[column].isin(crowd.item_ids).sum(), default=None)
     labels = labels or [column for column in used if column != item]

@@ -11,14 +11,15 @@ from xml.etree.ElementTree import ParseError
 import pandas as pd
 import pyarrow as pa
 
-from crowdbench.core.util.errors import InputError, match_name
+from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import read_array
 from crowdbench.core.util.wording import listed
-from crowdbench.userdata.tables.cells import RawRows, cell_text, collect_rows
+from crowdbench.userdata.tables.cells import Grid, cell_text, collect_rows
 from crowdbench.userdata.tables.limits import check_bytes, check_cells
+from crowdbench.userdata.tables.options import OpeningError
 
 
-def read_binary(content: bytes, name: str, sheet: str | None) -> RawRows | pd.DataFrame | None:
+def read_binary(content: bytes, name: str, sheet: str | None) -> Grid | pd.DataFrame | None:
     """The file's table, or None if it is in none of these formats. The content decides, not the name."""
     try:
         if content.startswith(b"PK\x03\x04"):
@@ -61,7 +62,7 @@ def _array_frame(content: bytes, name: str) -> pd.DataFrame:
     return pd.DataFrame(array)
 
 
-def _read_workbook(content: bytes, name: str, sheet: str | None) -> RawRows:
+def _read_workbook(content: bytes, name: str, sheet: str | None) -> Grid:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -73,19 +74,18 @@ def _read_workbook(content: bytes, name: str, sheet: str | None) -> RawRows:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheets = {page.title: page for page in book.worksheets}
-        if sheet is None:
-            filled = [
-                title
-                for title, page in sheets.items()
-                if page.sheet_state == "visible" and any(any(row) for _, row in _sheet_rows(page))
-            ]
-            if len(filled) > 1:
-                raise InputError(f"{name} has the sheets {listed(filled, 20)}. Choose one with --sheet.")
-            if not filled:
-                return collect_rows([], name)
-            sheet = filled[0]
-        return collect_rows(_sheet_rows(sheets[match_name(sheet, sheets, "sheet")]), name)
+        if sheet is not None:
+            pages = [page for page in book.worksheets if plain(page.title) == plain(sheet)][:1]
+        else:
+            visible = (page for page in book.worksheets if page.sheet_state == "visible")
+            pages = [page for page in visible if any(_sheet_rows(page))] or book.worksheets[:1]
+        if len(pages) != 1:
+            titles = listed([page.title for page in pages or book.worksheets], 20)
+            lacking = "" if pages else f", and no {sheet!r}"
+            raise OpeningError(
+                f"{name} has the sheets {titles}{lacking}. Choose one with --sheet.", "--sheet"
+            )
+        return collect_rows(_sheet_rows(pages[0]), name)
 
 
 def _sheet_rows(page: Any) -> Iterator[tuple[int, list[str]]]:
@@ -95,7 +95,7 @@ def _sheet_rows(page: Any) -> Iterator[tuple[int, list[str]]]:
         cells = [_shown(cell) for cell in row]
         # Formatting can stretch a sheet far past its last value.
         if any(cells):
-            yield from ((empty, []) for empty in range(waiting, line))
+            yield from ((empty, [""]) for empty in range(waiting, line))
             yield line, cells
             waiting = line + 1
 

@@ -1,132 +1,86 @@
-"""Rows of text cells, held compactly, before any of them is taken for a header."""
+"""Cells as text: from the rows of a file, from typed values, and back to the lists that they spell."""
 
 import ast
 import json
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from pandas.arrays import ArrowStringArray
 
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.wording import counted
 from crowdbench.userdata.tables.limits import MAX_DEPTH, check_cells
-from crowdbench.userdata.tables.values import SPACES
-
-log = logging.getLogger(__name__)
+from crowdbench.userdata.tables.values import SPACES, Texts
 
 TEXT = pd.StringDtype("pyarrow")
+_BLOCK = 2_000_000
+"""Cells that are held as Python's strings at once. In a frame they take a quarter of the memory."""
 
 
 @dataclass(frozen=True, eq=False)
-class RawRows:
-    """The cells lie in one array, since a step for each of thousands of columns would be slow."""
+class Grid:
+    """A file's rows, indexed by line, before any of them is taken for a header."""
 
-    texts: pa.Array
-    """Row after row, and then an empty one, which fills short rows."""
-    lines: Ints
+    cells: pd.DataFrame
     widths: Ints
-    """How many cells each row had in the file."""
-    separator: str | None = None
-    blank_lines: tuple[int, ...] = ()
-
-    @cached_property
-    def _starts(self) -> Ints:
-        return np.cumsum(self.widths) - self.widths
-
-    @cached_property
-    def filled(self) -> np.ndarray:
-        """(rows, columns) which cells hold text."""
-        filled: np.ndarray = np.arange(self.widths.max(initial=0)) < self.widths[:, None]
-        filled[filled] = np.asarray(pc.not_equal(self.texts, ""))[:-1]
-        return filled
-
-    def row(self, place: int) -> list[str]:
-        cells: list[str] = self.texts.slice(self._starts[place], self.widths[place]).to_pylist()
-        return cells + [""] * (self.filled.shape[1] - len(cells))
-
-    def frame(self, rows: Ints, columns: Sequence[int] | Ints) -> pd.DataFrame:
-        """These rows and columns, given by place, indexed by line number."""
-        starts, widths = self._starts[rows], self.widths[rows]
-        places = np.asarray(columns, dtype=np.int64)[:, None]
-        # A few million cells at a time, so that their places take little memory.
-        for_each = np.array_split(places, 1 + places.size * len(rows) // 4_000_000)
-        blocks = (np.where(some < widths, starts + some, len(self.texts) - 1).ravel() for some in for_each)
-        texts = pa.chunked_array([self.texts.take(block) for block in blocks])
-        return text_frame(texts, len(places), pd.Index(self.lines[rows]))
+    """How many cells each row had in the file; 0 for a blank line."""
+    separator: str | None
+    stripped: int
+    """How many cells had spaces around them."""
 
 
-def collect_rows(
-    rows: Iterable[tuple[int, Sequence[str] | None]], name: str, separator: str | None = None
-) -> RawRows:
-    """Collect (line number, cells or None for a blank line). Arrow's strings are a quarter of Python's size."""
-    lines, counts, chunks, blank, widest = [], [], [], [], 0
-    pending: list[str] = []
-    for line, row in rows:
-        if row is None:
-            blank.append(line)
-            continue
-        lines.append(line)
-        counts.append(len(row))
-        pending += row
-        widest = max(widest, len(row))
-        if len(pending) > 500_000:
-            check_cells(name, len(lines), widest)
-            chunks.append(pa.array(pending, pa.large_string()))
-            pending = []
-    check_cells(name, len(lines), widest)
-    texts = pa.concat_arrays([*chunks, pa.array([*pending, ""], pa.large_string())])
-    return RawRows(texts, np.array(lines, np.int64), np.array(counts, np.int64), separator, tuple(blank))
+def collect_rows(rows: Iterable[tuple[int, Sequence[str]]], name: str, separator: str | None = None) -> Grid:
+    """The grid of these line numbers and cells."""
+    lines: list[int] = []
+    widths: list[int] = []
+    blocks, stripped, rows = [], 0, iter(rows)
+    while True:
+        start, cells = len(lines), list[str]()
+        for line, row in rows:
+            lines.append(line)
+            widths.append(len(row))
+            cells += row
+            if len(cells) > _BLOCK:
+                break
+        if not (sizes := np.array(widths[start:], dtype=np.int64)).size and blocks:
+            break
+        check_cells(name, len(lines), widest := max(widths, default=0))
+        given = pd.Series([*cells, ""], dtype=TEXT)
+        texts = given.str.strip(SPACES)
+        stripped += int((texts != given).sum())
+        place = np.arange(widest)[:, None]
+        padded = texts.array.take(np.where(place < sizes, sizes.cumsum() - sizes + place, -1).ravel())
+        columns = {at: padded[at * len(sizes) : (at + 1) * len(sizes)] for at in range(widest)}
+        blocks.append(pd.DataFrame(columns, index=pd.Index(lines[start:], dtype=np.int64), copy=False))
+    frame = pd.concat(blocks).fillna("") if blocks[1:] else blocks[0]
+    return Grid(frame, np.array(widths, dtype=np.int64), separator, stripped)
 
 
-def strip(texts: pa.Array, name: str) -> pa.Array:
-    """The texts without surrounding spaces."""
-    stripped = pc.utf8_trim(texts, SPACES)
-    if not pc.any(pc.not_equal(stripped, "")).as_py():
-        raise InputError(f"{name} is empty.")
-    if mended := pc.sum(pc.not_equal(stripped, texts)).as_py():
-        log.warning(f"{name}: removed stray spaces from {counted(mended, 'cell')}.")
-    return stripped
-
-
-def translate(texts: pa.Array, old: bytes, new: bytes) -> pa.Array:
-    """The texts with some ASCII characters in place of others, many times faster than by a search."""
-    valid, offsets, content = texts.buffers()
-    changed = pa.py_buffer(content.to_pybytes().translate(bytes.maketrans(old, new)))
-    return pa.Array.from_buffers(texts.type, len(texts), [valid, offsets, changed], offset=texts.offset)
-
-
-def text_frame(texts: pa.ChunkedArray, width: int, index: "pd.Index[int]") -> pd.DataFrame:
-    """The table whose cells these are, column after column."""
-    columns = (ArrowStringArray(texts.slice(place * len(index), len(index))) for place in range(width))
-    return pd.DataFrame(dict(enumerate(columns)), index=index, copy=False)
-
-
-def stacked(cells: pd.DataFrame) -> "pd.Series[str]":
+def stacked(cells: pd.DataFrame) -> Texts:
     """All the cells, column after column, so that one step serves thousands of columns."""
     return pd.concat([column for _, column in cells.items()], ignore_index=True)
 
 
-def as_text(column: "pd.Series[Any]") -> "pd.Series[str]":
+def filled(cells: pd.DataFrame) -> np.ndarray:
+    """(rows, columns) which cells hold text."""
+    return (stacked(cells) != "").to_numpy(dtype=bool).reshape(cells.shape[::-1]).T
+
+
+def as_text(column: "pd.Series[Any]") -> Texts:
     """A typed column as the cells of a `TextTable`."""
     if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype):
         # Hashing would merge True with 1, and fails on lists.
-        texts = pd.array([cell_text(value) for value in column], dtype=TEXT)
+        known = column.notna().to_numpy()
+        codes, values = np.where(known, known.cumsum() - 1, -1), list(column[known])
     else:
-        codes, values = column.array.factorize()
-        texts = pd.array(
-            ["", *map(cell_text, values.tolist() if column.dtype == TEXT else values)], dtype=TEXT
-        )[codes + 1]
-    return pd.Series(texts, index=column.index, name=column.name).str.strip(SPACES)
+        codes, distinct = column.array.factorize()
+        values = list(np.asarray(distinct) if isinstance(column.dtype, pd.StringDtype) else distinct)
+    texts = pd.array(["", *(cell_text(value).strip(SPACES) for value in values)], dtype=TEXT)
+    return pd.Series(texts[codes + 1], index=column.index, name=column.name)
 
 
 def first_line(marked: "pd.Series[bool]") -> int:
@@ -190,12 +144,3 @@ def cell_text(value: Any) -> str:
     ):
         return str(int(value))
     return str(value)
-
-
-def column_text(column: "pd.Series[Any]") -> pa.Array:
-    """`cell_text` of a whole column."""
-    if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype):
-        # Hashing would merge True with 1, and fails on lists.
-        return pa.array([cell_text(value) for value in column], pa.large_string())
-    codes, values = column.array.factorize()
-    return pa.array(["", *map(cell_text, values)], pa.large_string()).take(codes + 1)

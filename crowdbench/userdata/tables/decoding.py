@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import re
 import zlib
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import chardet
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.tables import limits
+from crowdbench.userdata.tables.options import OpeningError
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def to_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
-    """The same text in UTF-8, without byte-order marks or the end-of-file mark of DOS."""
+    """The same text in UTF-8, without byte-order marks."""
     if encoding is None:
         encoding = chardet.detect(
             content,
@@ -44,23 +44,23 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
             max_bytes=limits.MAX_BYTES,
         )["encoding"]
         if encoding is None:
-            raise InputError(
+            raise OpeningError(
                 f"{name} is not a text, Excel (.xlsx), Parquet or NumPy file. If it is text, give its "
-                "--encoding, such as utf-8."
+                "--encoding, such as utf-8.",
+                "--encoding",
             )
         if encoding.lower() not in _CERTAIN:
             log.warning(f"{name} is not UTF-8: read it as {encoding}. If names look wrong, give --encoding.")
     try:
-        text = content.decode(encoding).rstrip("\x1a")
+        text = content.decode(encoding)
     except LookupError:
         raise InputError(f"Unknown encoding '{encoding}'. Examples: utf-8, cp1252, shift-jis.") from None
     except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text ({error}). Give the right --encoding.") from error
+        message = f"{name} is not {encoding} text ({error}). Give the right --encoding."
+        raise OpeningError(message, "--encoding") from error
     if "\0" in text:
         line = len(text[: text.index("\0") + 1].splitlines())
-        raise InputError(f"{name}, line {line}: a NUL character. Remove it, or give the file's --encoding.")
-    # Text copied from a chat or a README keeps its code fence.
-    if fenced := re.fullmatch(r"\ufeff?```\w*(?:\r\n?|\n)(.*)```\s*", text, re.DOTALL):
-        text = fenced[1]
+        message = f"{name}, line {line}: a NUL character. Remove it, or give the file's --encoding."
+        raise OpeningError(message, "--encoding")
     # Files that were joined end to end have marks in the middle too.
     return text.replace("\ufeff", "").encode(errors="replace")

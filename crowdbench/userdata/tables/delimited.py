@@ -8,18 +8,14 @@ from functools import partial
 from itertools import islice
 
 import clevercsv
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from crowdbench.core.util.errors import InputError
-from crowdbench.userdata.tables.cells import RawRows, collect_rows
-from crowdbench.userdata.tables.limits import check_cells
+from crowdbench.userdata.tables.cells import Grid, collect_rows
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-def read_delimited(content: bytes, name: str, separator: str | None) -> RawRows:
+def read_delimited(content: bytes, name: str, separator: str | None) -> Grid:
     """Split UTF-8 text into cells. A space as the separator stands for any run of spaces."""
     if hint := re.match(rb'"?sep=([\t -~])"?[,;\t ]*(?=[\r\n])', content):
         content, separator = content[hint.end() :], separator or hint[1].decode()
@@ -32,8 +28,6 @@ def read_delimited(content: bytes, name: str, separator: str | None) -> RawRows:
         if len(separator) != 1 or separator in '"\r\n':
             raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
         padded = separator == " " or any(f'{separator} "' in line for line in sample)
-        if not (padded or hint or b'"' in content):
-            return _split_unquoted(content, name, separator)
         rows = partial(_rows, content, name, separator, padded)
         try:
             return collect_rows(islice(rows(strict=True), bool(hint), None), name, separator)
@@ -41,20 +35,6 @@ def read_delimited(content: bytes, name: str, separator: str | None) -> RawRows:
             return collect_rows(islice(rows(strict=False), bool(hint), None), name, separator)
     finally:
         csv.field_size_limit(previous_limit)
-
-
-def _split_unquoted(content: bytes, name: str, separator: str) -> RawRows:
-    """As the csv module would, but without making a Python object of each cell."""
-    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = pc.split_pattern(pa.array([content], pa.large_string()), "\n").flatten()
-    lines = lines.slice(0, len(lines) - (content[-1:] in b"\n"))
-    widths = np.asarray(pc.count_substring(lines, separator)) + 1
-    blank = (widths == 1) & np.asarray(pc.or_(pc.utf8_is_space(lines), pc.equal(lines, "")))
-    check_cells(name, int((~blank).sum()), int(widths.max(initial=0)))
-    rows = pa.concat_arrays([lines.filter(~blank), pa.array([""], lines.type)])
-    numbers = np.arange(1, len(lines) + 1)
-    texts = pc.split_pattern(rows, separator).flatten()
-    return RawRows(texts, numbers[~blank], widths[~blank], separator, tuple(numbers[blank].tolist()))
 
 
 def _lines(content: bytes) -> Iterable[str]:
@@ -74,7 +54,7 @@ def _find_separator(sample: list[str]) -> str:
 
 def _rows(
     content: bytes, name: str, separator: str, padded: bool, *, strict: bool
-) -> Iterator[tuple[int, list[str] | None]]:
+) -> Iterator[tuple[int, list[str]]]:
     lines = _lines(content)
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
@@ -89,10 +69,20 @@ def _rows(
     )
     line = 1
     for row in reader:
-        if not strict and any("\n" in cell or "\r" in cell for cell in row):
+        if reader.line_num > line and (not strict or _swallowed_rows(row, separator)):
+            if separator == "\t":
+                raise csv.Error
             raise InputError(
                 f"{name}, line {line}: a quotation mark here or further down is not closed properly, so "
                 'several rows may run together. Close it, or write a mark inside a quoted cell as "".'
             )
-        yield line, row if len(row) > 1 or (row and row[0].strip()) else None
+        yield line, row if len(row) > 1 or (row and row[0].strip()) else []
         line = reader.line_num + 1
+
+
+def _swallowed_rows(row: list[str], separator: str) -> bool:
+    """Whether each line of this row is a whole row itself, as between two stray quotation marks."""
+    # In prose a space follows each comma.
+    parted = separator.join(cell.replace(f"{separator} ", "") for cell in row)
+    counts = [line.count(separator) for line in re.split("[\r\n]+", parted)]
+    return len(row) > 2 and sum(count == len(row) - 1 for count in counts) >= max(2, 0.7 * len(counts))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -10,14 +11,7 @@ import pandas as pd
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.tables.cells import too_deep
 from crowdbench.userdata.tables.limits import MAX_DEPTH, check_cells
-from crowdbench.userdata.tables.names import (
-    ANNOTATOR_LISTS,
-    ITEM,
-    LABEL_LISTS,
-    USUAL_LABEL,
-    count_known,
-    fold,
-)
+from crowdbench.userdata.tables.names import ITEM, LABEL_LISTS, OUTER_KEY, USUAL_LABEL, count_known, fold
 
 
 def looks_like_json(content: bytes, name: str) -> bool:
@@ -54,31 +48,25 @@ def parse_json(content: bytes, name: str) -> Any:
         level = [part for parts in inside for part in parts if isinstance(part, list | dict)]
     if level:
         raise too_deep(name)
-    return _unwrap(documents[0]) if len(documents) == 1 else documents
-
-
-def _unwrap(document: Any) -> Any:
-    """The records of `{"version": 2, "rows": [{...}, ...]}`."""
-    if isinstance(document, dict) and not {"annotations", "data"} <= set(document):
-        lists = [value for value in document.values() if _all(value, dict)]
-        if len(lists) == 1:
-            return lists[0]
-    return document
+    return documents[0] if len(documents) == 1 else documents
 
 
 def _all(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
 
 
-def _has_columns_outside(document: dict[str, dict[str, Any]]) -> bool:
+def _has_field(keys: Iterable[str], known: tuple[str, ...] = ITEM) -> bool:
+    return any(fold(key) in known for key in keys)
+
+
+def _has_columns_outside(document: dict[str, Any]) -> bool:
     """Whether this is `{column: {row number: value}}`, as pandas writes it."""
     return bool(count_known(list(document)[:50])) and all(map(str.isdecimal, next(iter(document.values()))))
 
 
-def _holds_records(document: dict[str, dict[str, Any]]) -> bool:
+def _holds_records(document: dict[str, Any]) -> bool:
     """Whether this is `{id: {field: value}}`: the inner keys are not annotators, but `text` and the like."""
-    fields = set(next(iter(document.values())))
-    return any(fold(field) in (*ITEM, *USUAL_LABEL, *LABEL_LISTS, *ANNOTATOR_LISTS) for field in fields)
+    return _has_field(next(iter(document.values())), (*ITEM, *USUAL_LABEL, *LABEL_LISTS))
 
 
 def is_nested_mapping(document: Any) -> bool:
@@ -93,39 +81,51 @@ def is_nested_mapping(document: Any) -> bool:
 
 
 def json_frame(document: Any, name: str) -> pd.DataFrame:
-    """A list of records, rows or values, or a mapping of columns."""
-    if isinstance(document, dict):
-        values = list(document.values())
-        if isinstance(document.get("columns"), list) and _all(document.get("data"), list):
-            if {len(row) for row in document["data"]} == {len(document["columns"])}:
-                return pd.DataFrame(document["data"], columns=document["columns"], dtype=object)
-        elif _all(values, list) and len(set(map(len, values))) == 1:
-            return pd.DataFrame(document, dtype=object)
-        elif _all(values, dict) and _holds_records(document) and not _has_columns_outside(document):
-            return json_frame([{"item": key, **record} for key, record in document.items()], name)
-        elif _all(values, dict) and not is_nested_mapping(document):
-            return pd.DataFrame(document, dtype=object).reset_index(drop=True)
-        elif not any(isinstance(value, list | dict) for value in values):
-            if count_known(list(document)[:50]) > 1:
-                return pd.DataFrame([document], dtype=object)
-            return pd.DataFrame({"item": list(document), "label": values}, dtype=object)
-    elif _all(document, dict):
-        records = [flatten(record) for record in document]
-        check_cells(name, len(records), len({key for record in records for key in record}))
-        return pd.DataFrame(records, dtype=object)
-    elif isinstance(document, list) and not any(isinstance(value, list | dict) for value in document):
+    """The table of a list of records or values, or of a mapping that holds records, columns or values."""
+    if _all(document, dict):
+        return records_frame(document, name)
+    if isinstance(document, list) and not any(isinstance(value, list | dict) for value in document):
         return pd.DataFrame(document, dtype=object)
-    raise InputError(
-        f"{name} is JSON of an unknown shape. Expected a list of records, a Label Studio export, "
-        "or {item: {annotator: label}}."
-    )
+    if not isinstance(document, dict):
+        raise InputError(f"{name} is JSON of an unknown shape. Expected a list of records, or a mapping.")
+    values = list(document.values())
+    plain = {key: value for key, value in document.items() if not isinstance(value, list | dict)}
+    if lists := {key: value for key, value in document.items() if _all(value, dict)}:
+        # What stands beside the lists is about the file, unless it is all that names the records' item.
+        shared = {} if any(_has_field(records[0]) for records in lists.values()) else plain
+        keys = {key: {OUTER_KEY: key} if len(lists) > 1 else {} for key in lists}
+        return records_frame([keys[key] | shared | one for key in lists for one in lists[key]], name)
+    columns, rows = document.get("columns"), document.get("data", [])
+    if isinstance(columns, list) and _all(rows, list) and {*map(len, rows)} == {len(columns)}:
+        return pd.DataFrame(rows, columns=columns, dtype=object)
+    if _all(values, list):
+        if len({*map(len, values)}) == 1:
+            return pd.DataFrame(document, dtype=object)
+        return pd.DataFrame({OUTER_KEY: list(document), "labels": values}, dtype=object)
+    if _all(values, dict):
+        if _has_columns_outside(document):
+            return pd.DataFrame(document, dtype=object).reset_index(drop=True)
+        title = "item" if _holds_records(document) else OUTER_KEY
+        return records_frame([{title: key} | record for key, record in document.items()], name)
+    if len(plain) == len(document) and count_known(list(document)[:50]) < 2:
+        return pd.DataFrame({"item": list(document), "label": values}, dtype=object)
+    inner = [value for key, value in document.items() if key not in plain]
+    if len(inner) == 1 and isinstance(inner[0], dict) and _all(list(inner[0].values()), dict):
+        return json_frame(inner[0], name)
+    return records_frame([document], name)
 
 
-def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested fields under names like `outer.inner`."""
+def records_frame(records: list[dict[str, Any]], name: str, prefix: str = "") -> pd.DataFrame:
+    """As `pandas.json_normalize`, but a table past the limit is refused before it fills the memory."""
+    flat = [_flatten(record, prefix) for record in records]
+    check_cells(name, len(flat), len({key for record in flat for key in record}))
+    return pd.DataFrame(flat, dtype=object)
+
+
+def _flatten(record: dict[str, Any], prefix: str) -> dict[str, Any]:
+    if prefix.count(".") > 2 * MAX_DEPTH:  # a key may hold dots too
+        raise too_deep("A cell")
     flat = {}
     for key, value in record.items():
-        flat.update(
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-        )
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.tables.cells import RawRows
+from crowdbench.userdata.tables.cells import Grid, filled
 from crowdbench.userdata.tables.names import count_known, fold
+from crowdbench.userdata.tables.options import OpeningError
 from crowdbench.userdata.tables.values import is_number_or_missing
 
 log = logging.getLogger(__name__)
@@ -21,53 +21,53 @@ _SAMPLED_CELLS = 100_000
 _TOTALS = ("total", "totals", "grandtotal", "sum", "subtotal")
 
 
-def split_header(raw: RawRows, name: str, header_row: int | None) -> tuple[pd.DataFrame, bool]:
+def split_header(grid: Grid, name: str, header_row: int | None) -> tuple[pd.DataFrame, bool]:
     """The table's rows under their column names, and whether the file gave those names."""
-    length = min(_SAMPLED_ROWS, max(2 * _SEARCHED_ROWS, _SAMPLED_CELLS // raw.filled.shape[1]))
-    sample = np.flatnonzero(raw.filled.any(axis=1))[: length + (header_row or 0)]
-    rows = [raw.row(place) for place in sample]
+    if grid.cells.empty or not (used := filled(grid.cells)).any():
+        raise InputError(f"{name} is empty.")
+    if grid.stripped:
+        log.warning(f"{name}: removed stray spaces from {counted(grid.stripped, 'cell')}.")
+    cells, lines, counts = grid.cells, grid.cells.index, used.sum(axis=1)
+    length = min(_SAMPLED_ROWS, max(2 * _SEARCHED_ROWS, _SAMPLED_CELLS // cells.shape[1]))
+    sample = np.flatnonzero(counts)[: length + (header_row or 0)]
+    rows: list[list[str]] = cells.iloc[: sample[-1] + 1].to_numpy()[sample].tolist()
     if header_row is None:
         start, has_header = _find_start(rows)
-    elif header_row == 0 or header_row in raw.lines[sample]:
-        start, has_header = int(np.searchsorted(raw.lines[sample], header_row)), header_row > 0
+    elif header_row == 0 or header_row in lines[sample]:
+        start, has_header = int(np.searchsorted(lines[sample], header_row)), header_row > 0
     else:
-        raise InputError(f"{name} has no column names on line {header_row}. Check --header-row.")
+        message = f"{name} has no column names on line {header_row}. Check --header-row."
+        raise OpeningError(message, "--header-row")
     if start:
         titles = (" ".join(filter(None, row)) for row in rows[:start])
         log.warning(f"{name}: skipped {counted(start, 'line')} above the table: {listed(titles, 2)}.")
 
-    top = sample[start]
-    body = np.arange(top + 1 if has_header else top if start else 0, len(raw.lines))
-    body = _without_remarks(raw, body, name, rows[start] if has_header else None)
-    widths, named_width = raw.widths[body], int(raw.widths[top])
-    if raw.separator == " " and len(set(widths)) > 1:
-        usual = pd.Series(widths).mode().iloc[-1]
-        odd = body[widths != usual][0]
+    top, names = sample[start], rows[start]
+    body = (np.arange(len(cells)) >= (top + 1 if has_header else top if start else 0)) & (grid.widths > 0)
+    for kind, marked in _remarks(cells, counts, names if has_header else None).items():
+        if (marked := marked & body).any():
+            log.warning(f"{name}: skipped {counted(marked.sum(), kind)}, from line {lines[marked][0]}.")
+            body &= ~marked
+    widths = grid.widths[body]
+    if (
+        grid.separator == " "
+        and widths.size
+        and (odd := widths != (usual := np.bincount(widths).argmax())).any()
+    ):
         raise InputError(
-            f"{name}, line {raw.lines[odd]}: {counted(raw.widths[odd], 'cell')} where other rows have {usual}. "
-            "With spaces between cells, every row must be complete and names with spaces must be quoted."
+            f"{name}, line {lines[body][odd][0]}: {counted(widths[odd][0], 'cell')} where other rows have "
+            f"{usual}. With spaces between cells, every row must be complete and names with spaces must be quoted."
         )
     if not has_header:
-        columns = range(widths.max(initial=0))
-        return raw.frame(body, columns).set_axis([str(place + 1) for place in columns], axis=1), False
-
-    names, filled = rows[start], raw.filled[body]
-    if names[0] == "#" and raw.separator == " " and (widths < named_width).all():
-        names, named_width = [*names[1:], ""], named_width - 1  # NumPy writes its header as a comment
-    if raw.separator and len(overflow := body[filled[:, named_width:].any(axis=1)]):
-        first = raw.frame(body, [0])[0]
-        row_names = list(first) == [str(row + 1) for row in range(len(body))] or (
-            first.is_unique and not count_known(names[:1])
+        names = [str(place + 1) if place < widths.max(initial=0) else "" for place in range(len(names))]
+    elif grid.separator and (overflow := body & used[:, grid.widths[top] :].any(axis=1)).any():
+        raise InputError(
+            f"{name}, line {lines[overflow][0]}: {grid.widths[overflow][0]} cells under "
+            f"{counted(grid.widths[top], 'column name')}. Give every column a name, and put a cell that "
+            f"contains {grid.separator!r} in quotation marks."
         )
-        if not (row_names and (widths == named_width + 1).all()):
-            raise InputError(
-                f"{name}, line {raw.lines[overflow[0]]}: {raw.widths[overflow[0]]} cells under "
-                f"{counted(named_width, 'column name')}. Put a cell that contains {raw.separator!r} in "
-                "quotation marks."
-            )
-        names = ["", *names[:-1]]  # R gives its column of row names no header cell
-    used = np.flatnonzero(filled.any(axis=0) | np.array([bool(title) for title in names]))
-    return raw.frame(body, used).set_axis([names[place] for place in used], axis=1), True
+    kept = np.flatnonzero(used[body].any(axis=0) | np.array([*map(bool, names)]))
+    return cells.loc[body, kept].set_axis([names[place] for place in kept], axis=1), has_header
 
 
 def _find_start(rows: list[list[str]]) -> tuple[int, bool]:
@@ -118,19 +118,16 @@ def _is_title(rows: list[list[str]], place: int) -> bool:
     return widest > 1 and (len(cells) == 1 or (bool(row[0]) and len(cells) == 2 and widest > 3))
 
 
-def _without_remarks(raw: RawRows, body: Ints, name: str, names: list[str] | None) -> Ints:
-    """Drop comments, a closing row of totals, and the header where joined files repeat it."""
-    first, filled = raw.frame(body, [0])[0], raw.filled[body].sum(axis=1)
-    comments = body[first.str.startswith("# ").to_numpy(dtype=bool) & (filled == 1)].tolist()
-    repeats, totals = [], []
-    if names is not None and filled.any():
-        ends = raw.frame(body, [len(names) - 1])[0]
-        alike = body[((first == names[0]) & (ends == names[-1])).to_numpy(dtype=bool)]
-        repeats = [place for place in alike if raw.row(place) == names]
-        title, *rest = raw.row(last := body[filled > 0][-1])
-        if fold(title) in _TOTALS and (first == title).sum() == 1 and all(map(is_number_or_missing, rest)):
-            totals = [last]
-    for rows, kind in ((comments, "comment"), (repeats, "repeated header"), (totals, "row of totals")):
-        if rows:
-            log.warning(f"{name}: skipped {counted(len(rows), kind)}, from line {raw.lines[rows[0]]}.")
-    return body[~np.isin(body, [*comments, *repeats, *totals])]
+def _remarks(cells: pd.DataFrame, counts: np.ndarray, names: list[str] | None) -> dict[str, np.ndarray]:
+    """Which rows are comments, the header where joined files repeat it, or closing totals."""
+    first = cells[0]
+    remarks = {"comment": first.str.startswith("# ").to_numpy(dtype=bool) & (counts == 1)}
+    if names is not None:
+        repeats = ((first == names[0]) & (cells[len(names) - 1] == names[-1])).to_numpy(dtype=bool, copy=True)
+        repeats[repeats] = (cells[repeats].to_numpy() == names).all(axis=1)
+        title, *rest = cells.iloc[last := np.flatnonzero((counts > 0) & ~remarks["comment"])[-1]]
+        total = (
+            fold(title) in _TOTALS and (first == title).sum() == 1 and all(map(is_number_or_missing, rest))
+        )
+        remarks |= {"repeated header": repeats, "row of totals": (np.arange(len(cells)) == last) & total}
+    return remarks

@@ -55,6 +55,7 @@ ITEM = (
     *USUAL_ITEM,
     *_names("image img sample example instance object question document doc unit subject", "id", "name"),
     *_names("file photo picture song audio video clip tweet", "id", "name"),
+    *_names("textid sentenceid sentid messageid postid commentid reviewid pairid uuid"),
     *_names("id uid key path filepath imagepath url imageurl text sentence"),
 )
 USUAL_ANNOTATOR = _names("annotator worker rater labeler labeller coder", "id", "s", "name")
@@ -81,6 +82,13 @@ ANNOTATOR_LISTS = _names(
 LABEL_LISTS = _names(
     "labels annotations votes ratings answers responses judgments judgements annotatorlabels"
 )
+SHOWN = _names("text sentence tweet message post prompt question review body content image url audio")
+"""What the annotators were shown, which is the same wherever an item occurs."""
+COUNTERS = _names("unnamed0 index idx row")
+OUTER_KEY = "_outer_key"
+"""The column that is made of a JSON mapping's keys, where nothing says whether they are items."""
+FROM_FILE = "_from_file"
+"""The column that names each row's file, where there are several."""
 RESPONDENT = _names("responseid emailaddress email prolificpid prolificid")
 ABOUT_RESPONDENT = (
     *RESPONDENT,
@@ -107,6 +115,31 @@ _FILLER = frozenset(_names("label vote annot annotation answer class rating stan
 _MODEL = frozenset(_names("model pred prediction predicted gpt chatgpt llm bert roberta classifier", "s"))
 
 
+_PEOPLE = frozenset(
+    _names("ann annotator rater worker coder judge labeler labeller reviewer expert turker", "s")
+)
+_RESPONDENTS = frozenset(_names("participant respondent subject user mturk prolific model llm author by"))
+
+
+def is_person(name: str) -> bool:
+    """Whether this reads like one annotator's name: `rater_a`, `w3` or an e-mail address."""
+    words = _words(name)
+    several = len(words) > 1 and not (_PEOPLE | {"participant"}).isdisjoint(words)
+    return several or bool(re.fullmatch(r"w[0-9]+|\S+@\S+\.[a-z]+", name))
+
+
+def hints_at_annotators(name: str) -> bool:
+    return not (_PEOPLE | _RESPONDENTS).isdisjoint(_words(name))
+
+
+def numbered_family(name: str) -> str | None:
+    """The pattern that a voter's name such as `annotator1`, `rater_b` or `label_2` shares with the others'."""
+    found = re.fullmatch(r"(.*?)([0-9]+|(?<=[ _-])[A-Za-z](?![A-Za-z]))([^0-9]*)", name)
+    words = {*_words(found[1] + " " + found[3])} if found else set()
+    voting = words & _PEOPLE or (words and words <= {"label", "annotation", "annot", "vote", "rating"})
+    return f"{found[1]}*{found[3]}" if found and voting and not is_remark(f"{found[1]} {found[3]}") else None
+
+
 def is_id(name: str) -> bool:
     return _words(name)[-1:] == ["id"]
 
@@ -124,11 +157,13 @@ def is_summary(name: str) -> bool:
 
 
 def may_be_summary(name: str) -> bool:
-    """Whether the name hints at the truth, a consensus or a model."""
+    """Whether the name hints at the truth or a consensus."""
     words = set(_words(name))
-    return bool(words & (_SUMMARY | _MODEL)) or (
-        bool(words & _SHORT_SUMMARY) and not re.search("[0-9]", name)
-    )
+    return bool(words & _SUMMARY) or (bool(words & _SHORT_SUMMARY) and not re.search("[0-9]", name))
+
+
+def may_be_model(name: str) -> bool:
+    return not _MODEL.isdisjoint(_words(name))
 
 
 def count_known(cells: list[str]) -> int:

@@ -16,9 +16,9 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from crowdbench.core.util.errors import InputError
-from crowdbench.userdata.tables.cells import RawRows
+from crowdbench.userdata.tables.cells import Grid
 from crowdbench.userdata.tables.decoding import read_bytes, to_utf8
-from crowdbench.userdata.tables.options import ReadOptions, Source, TableOptions
+from crowdbench.userdata.tables.options import OpeningError, ReadOptions, Source, TableOptions
 from crowdbench.userdata.tables.table import TextTable, load, to_table
 from crowdbench.userdata.tables.values import is_number_or_missing
 
@@ -50,18 +50,15 @@ class SideFileReader:
         """`is_data` knows a row of this role's values, which is never taken for the header unasked."""
         try:
             name, content = self._load(source)
-            if (line := self.own.get("header_row")) is not None or not isinstance(content, RawRows):
+            if (line := self.own.get("header_row")) is not None or not isinstance(content, Grid):
                 return to_table(content, name, line)
             if (line := self.shared.get("header_row")) and _holds_names(content, line, is_data):
                 return to_table(content, name, line)
             table = to_table(content, name, None)
             return to_table(content, name, 0) if table.has_header and is_data(table.columns) else table
-        except InputError as error:
-            # The plain flag that a message advises would change how the labels are read.
-            flags = re.findall(r"--(sheet|encoding|separator|header-row)\b|^Unknown (sheet)", str(error))
-            if not flags:
-                raise
-            hint = f"To set it for {source} and not for the labels, pass --{''.join(flags[-1])} {self.role}=VALUE."
+        except OpeningError as error:
+            # The plain flag would change how the labels are read.
+            hint = f"To set it for {source} and not for the labels, pass {error.flag} {self.role}=VALUE."
             raise InputError(f"{error} {hint}") from error
 
     def column(self, source: Source) -> TextTable:
@@ -100,13 +97,13 @@ class SideFileReader:
             if flagged == options:
                 raise
             name, content = load(source, flagged)
-            if (sheet := flagged.get("sheet")) and isinstance(content, RawRows) and not content.separator:
+            if (sheet := flagged.get("sheet")) and isinstance(content, Grid) and not content.separator:
                 log.info(
                     f"{name}: read the {self.role} from the sheet {sheet!r}. "
                     f"--sheet {self.role}=NAME chooses another."
                 )
             return name, content
-        if isinstance(content, RawRows) and flagged.get("separator") != options.get("separator"):
+        if isinstance(content, Grid) and flagged.get("separator") != options.get("separator"):
             with suppress(InputError):
                 content = max(content, load(source, flagged)[1], key=_evenness)
         return name, content
@@ -130,16 +127,14 @@ def _needs_encoding(content: bytes, encoding: str) -> bool:
     return False
 
 
-def _evenness(rows: RawRows) -> float:
+def _evenness(rows: Grid) -> float:
     """The share of rows that have the usual number of cells, if most have several."""
-    share = float(np.bincount(rows.widths, minlength=3)[2:].max() / max(len(rows.widths), 1))
+    share = float(np.bincount(rows.widths, minlength=3)[2:].max() / max(np.count_nonzero(rows.widths), 1))
     return share if share > 0.5 else 0
 
 
-def _holds_names(rows: RawRows, line: int, is_data: Callable[[list[str]], bool]) -> bool:
-    cells = [
-        cell.strip() for cell in (rows.row(int(rows.lines.searchsorted(line))) if line in rows.lines else [])
-    ]
+def _holds_names(rows: Grid, line: int, is_data: Callable[[list[str]], bool]) -> bool:
+    cells = list(rows.cells.loc[line]) if line in rows.cells.index else []
     names = [cell for cell in cells if cell]
     return (
         len(names) > max(1, len(cells) / 2)

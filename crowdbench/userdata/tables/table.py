@@ -9,23 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
 from crowdbench.userdata.tables.binary import read_binary
-from crowdbench.userdata.tables.cells import (
-    TEXT,
-    RawRows,
-    cell_text,
-    collect_rows,
-    column_text,
-    strip,
-    text_frame,
-    translate,
-)
+from crowdbench.userdata.tables.cells import Grid, as_text, cell_text, collect_rows, filled
 from crowdbench.userdata.tables.decoding import read_bytes, to_utf8
 from crowdbench.userdata.tables.delimited import read_delimited
 from crowdbench.userdata.tables.documents import json_frame, looks_like_json, parse_json
@@ -55,31 +43,9 @@ class TextTable:
     """Lines under the header that hold not even a separator. They are no rows, but may stand for one."""
 
     @cached_property
-    def stacked(self) -> pa.Array:
-        """All the cells, column after column."""
-        columns = (pa.array(column.array) for _, column in self.cells.items())
-        return pa.concat_arrays(
-            [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
-        )
-
-    def stack_of(self, places: Ints) -> pa.Array:
-        """The cells of the columns in these places, column after column."""
-        rows = len(self.cells)
-        runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
-        return pa.concat_arrays([self.stacked.slice(run[0] * rows, len(run) * rows) for run in runs])
-
-    @cached_property
-    def shapes(self) -> tuple[Texts, np.ndarray]:
-        """The distinct cells once each digit but 0 is a 1, and (columns, rows) each cell's place among them."""
-        found = translate(self.stacked, b"23456789", b"1" * 8).dictionary_encode()
-        return pd.Series(found.dictionary, dtype=TEXT), np.asarray(found.indices).reshape(
-            self.cells.shape[::-1]
-        )
-
-    @cached_property
     def filled(self) -> np.ndarray:
         """(rows, columns) which cells hold text."""
-        return np.asarray(pc.not_equal(self.stacked, "")).reshape(self.cells.shape[::-1]).T
+        return filled(self.cells)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -89,11 +55,6 @@ class TextTable:
     def used_rows(self) -> np.ndarray:
         """(rows,) which hold any text."""
         return np.asarray(self.filled.any(axis=1))
-
-    def is_unique(self, column: str) -> bool:
-        rows = len(self.cells)
-        cells = self.stacked.slice(self.columns.index(column) * rows, rows)
-        return all(len(some.unique()) == len(some) for some in (cells.slice(0, 30), cells))
 
     def where(self, line: object) -> str:
         """`labels.csv, line 7`, for a value of the index."""
@@ -121,10 +82,14 @@ class TextTable:
 
     def with_columns(self, columns: Mapping[str, Iterable[Any]]) -> "TextTable":
         """The table with these columns added or replaced. They give a value of any type for each row."""
-        cells = self.cells.copy(deep=False)
-        for title, values in columns.items():
-            cells[title] = pd.array([cell_text(value).strip(SPACES) for value in values], dtype=TEXT)
-        return replace(self, cells=cells)
+        new = {
+            title: as_text(pd.Series(list(values), dtype=object)).array for title, values in columns.items()
+        }
+        old = {str(title): column.array for title, column in self.cells.items()}
+        return replace(self, cells=pd.DataFrame(old | new, index=self.cells.index, copy=False))
+
+    def without(self, columns: Iterable[str]) -> "TextTable":
+        return replace(self, cells=self.cells.drop(columns=list(columns)))
 
 
 def read_table(source: Source, **options: Unpack[TableOptions]) -> TextTable:
@@ -137,7 +102,7 @@ def read_table(source: Source, **options: Unpack[TableOptions]) -> TextTable:
 
 
 def load(source: Source, options: TableOptions) -> tuple[str, Any]:
-    """The source's name, and its content as a `RawRows`, a DataFrame or parsed JSON."""
+    """The source's name, and its content as a `Grid`, a DataFrame or parsed JSON."""
     if isinstance(source, pd.DataFrame):
         return "The DataFrame", source
     if not isinstance(source, str | Path):
@@ -154,16 +119,18 @@ def load(source: Source, options: TableOptions) -> tuple[str, Any]:
 def to_table(content: Any, name: str, header_row: int | None) -> TextTable:
     if isinstance(content, list) and content and all(isinstance(row, list) for row in content):
         content = collect_rows(enumerate(([*map(cell_text, row)] for row in content), start=1), name)
-    if isinstance(content, RawRows):
-        cells, has_header = split_header(replace(content, texts=strip(content.texts, name)), name, header_row)
-        above = content.lines[content.lines < cells.index.min()].max(initial=0)
-        blank = tuple(line for line in content.blank_lines if line > above)
+    if isinstance(content, Grid):
+        cells, has_header = split_header(content, name, header_row)
+        lines, is_row = content.cells.index.to_numpy(), content.widths > 0
+        above = lines[is_row & (lines < cells.index.min())].max(initial=0)
+        blank = tuple(lines[~is_row & (lines > above)].tolist())
         unit = "line" if content.separator else "row"
         table = TextTable(name, cells, has_header, content.separator, unit, blank_lines=blank)
     else:
         table = _from_frame(content if isinstance(content, pd.DataFrame) else json_frame(content, name), name)
     if not table.columns or not any((column != "").any() for _, column in table.cells.items()):
-        raise InputError(f"{name} is empty apart from its first row, {listed(table.columns, 10)}.")
+        apart = f" apart from its first row, {listed(table.columns, 10)}" if table.columns else ""
+        raise InputError(f"{name} is empty{apart}.")
     if (titles := _distinct(table.columns, name)) == table.columns:
         return table
     return replace(table, cells=table.cells.set_axis(titles, axis=1))
@@ -180,8 +147,8 @@ def _from_frame(frame: pd.DataFrame, name: str) -> TextTable:
             if title is None or cell_text(title) not in titles:
                 titles.insert(0, cell_text(title))
                 columns.insert(0, pd.Series(frame.index.get_level_values(level)))
-    texts = strip(pa.chunked_array(map(column_text, columns), pa.large_string()), name)
-    cells = text_frame(texts, len(columns), pd.RangeIndex(1, len(frame) + 1))
+    texts = {place: as_text(column).array for place, column in enumerate(columns)}
+    cells = pd.DataFrame(texts, index=pd.RangeIndex(1, len(frame) + 1), copy=False)
     has_header = titles != [str(place) for place in range(len(titles))]
     titles = [title.strip(SPACES) for title in titles]
     return TextTable(name, cells.set_axis(titles, axis=1), has_header, unit="row", from_frame=True)

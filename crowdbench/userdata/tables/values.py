@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 Texts: TypeAlias = "pd.Series[str]"
 
-SPACES = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+SPACES = " \t\r\n\v\f\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 MISSING = (
     "nan",
     "na",
@@ -37,6 +37,8 @@ MISSING = (
     "#name?",
 )
 """What stands for no value, in lower case. `None` is not among them: it is a common class."""
+GAPS = frozenset(("", "-1", *MISSING))
+"""What may stand for no label in a matrix."""
 
 _HALF_WIDTH = {
     code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code).isalnum() or code in (0xFF0D, 0xFF0E)

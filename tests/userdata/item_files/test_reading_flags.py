@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdbench.cli.table_flags import TableFlags
+from crowdbench.cli.reader_options import TableFlags
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.item_files.dataset import FileDataset, joined_data
 
@@ -84,7 +84,7 @@ def test_a_sheet_is_chosen_in_each_workbook_that_has_several():
     assert content(books[0], workbook("one.xlsx", Other="inputs"), save("truth"), sheet="Data") == EXPECTED
     with pytest.raises(InputError, match=r"truth\.xlsx has the sheets.*--sheet truth=VALUE"):
         content(save("labels"), save("inputs"), books[2])
-    with pytest.raises(InputError, match=r"Unknown sheet 'Data'.*two\.xlsx.*--sheet inputs=VALUE"):
+    with pytest.raises(InputError, match=r"'Data'.*two\.xlsx.*--sheet inputs=VALUE"):
         content(books[0], workbook("two.xlsx", About=None, Other="inputs"), sheet="Data")
 
 

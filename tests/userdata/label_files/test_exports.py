@@ -14,8 +14,10 @@ from support.label_files import (
     STANDARD_PATTERN,
     TEXTS,
     VOTES,
+    answered,
     as_csv,
     gold,
+    offered,
     pattern,
     triples,
 )
@@ -29,18 +31,18 @@ EXPORTS = FILES / "exports"
     [
         ("appen_golden_flag.csv", "1 gold label"),
         ("appen_tainted.csv", "left out 2 tainted answers"),
-        ("appen_own_label.csv", "labels from column 'is_this_message_spam'"),
-        ("ls_csv_source_label.csv", "labels from column 'topic'"),
-        ("prodigy_choice.jsonl", "labels from column 'accept'"),
-        ("mturk_task_answers.csv", "labels from column 'Answer.category.label'"),
-        ("zooniverse.csv", "annotators from column 'user_name'"),
-        ("mturk_radio_on.csv", "labels from column 'Answer'"),
+        ("appen_own_label.csv", "labels from 'is_this_message_spam'"),
+        ("ls_csv_source_label.csv", "labels from 'topic'"),
+        ("prodigy_choice.jsonl", "labels from 'accept'"),
+        ("mturk_task_answers.csv", "labels from 'Answer.category.label'"),
+        ("zooniverse.csv", "annotators from 'user_name'"),
+        ("mturk_radio_on.csv", "labels from 'Answer'"),
         ("mturk_two_per_hit.csv", "2 items in each HIT"),
         ("mturk_relaunched.csv", "--item-column Input.text"),
         ("wide_gold_and_majority.csv", "did not take 'label_annot_maj', 'label_gold'"),
-        ("qualtrics.csv", "each row as an annotator"),
-        ("argilla.json", "items from column 'id'"),
-        ("per_annotator", "'ann', 'bo', 'cy'"),
+        ("qualtrics.csv", "annotators from 'ResponseId'"),
+        ("argilla.json", "items from 'id'"),
+        ("per_annotator", "the annotator 'ann' gave the item 'a' the label 'spam'"),
     ],
 )
 def test_an_export_gives_the_standard_crowd_without_flags(name, notice, caplog):
@@ -68,15 +70,14 @@ def test_an_export_with_classes_of_its_own(name, expected):
 
 @pytest.mark.parametrize("name", ["google_forms.csv", "raters_as_rows.csv"])
 def test_the_advice_on_a_survey_leads_to_the_standard_crowd(name):
-    with pytest.raises(InputError, match="--layout annotator-rows if each row is an annotator"):
-        read_crowd(EXPORTS / name)
+    assert pattern(answered(EXPORTS / name)) == STANDARD_PATTERN
     assert pattern(read_crowd(EXPORTS / name, layout="annotator-rows")) == STANDARD_PATTERN
 
 
 def test_a_shared_login():
-    with pytest.raises(InputError, match=r"has one annotator.*--annotator-column.*annotation_id"):
+    with pytest.raises(InputError, match="one annotator"):
         read_crowd(EXPORTS / "ls_shared_login.json")
-    crowd = read_crowd(EXPORTS / "ls_shared_login.json", annotator="annotation_id")
+    crowd = answered(EXPORTS / "ls_shared_login.json")
     assert pattern(crowd) == (12, STANDARD_PATTERN[1])
 
 
@@ -209,14 +210,17 @@ FORMS = {
     "Zooniverse with an unanswered task": zooniverse(
         lambda k: [{"task": "T0", "value": [k]}, {"task": "T1", "value": None}]
     ),
-    "Argilla nested": json.dumps(
+    "Argilla 1 with a discarded response": json.dumps(
         argilla(
             lambda item, votes: {
-                "fields": {"text": TEXTS[item]},
-                "suggestions": {"kind": {"value": "ham", "agent": "model"}},
-                "responses": {
-                    "kind": [{"value": k, "user_id": p} for p, k in zip(PEOPLE, votes, strict=True)]
-                },
+                "responses": [
+                    {
+                        "user_id": p,
+                        "values": {"kind": {"value": k}},
+                        "status": "submitted" if p in PEOPLE else "discarded",
+                    }
+                    for p, k in zip([*PEOPLE, "di"], [*votes, "ham"], strict=True)
+                ]
             }
         )
     ),
@@ -230,7 +234,11 @@ FORMS = {
     ),
     "Argilla through pandas": pd.DataFrame(argilla(lambda item, votes: flat("kind", votes))).to_csv(),
     "Qualtrics with its own columns and a preview": qualtrics(
-        3, [["2024-03-01", "Survey Preview", 100, True, "R_0", *["ham"] * 4, "x", ""]]
+        3,
+        [
+            ["2024-03-01", status, 100, True, f"R_{status}", *["ham"] * 4, "x", ""]
+            for status in ("Survey Preview", "Offline Survey Preview", "EX Spam", 1, 17, 40)
+        ],
     ),
     "Label Studio CSV with a taxonomy": as_csv(
         each(
@@ -257,55 +265,61 @@ def flipped(label):
 
 
 QUESTIONS = {
+    "Argilla nested": (
+        json.dumps(
+            argilla(
+                lambda item, votes: {
+                    "fields": {"text": TEXTS[item]},
+                    "suggestions": {"kind": {"value": "ham", "agent": "model"}},
+                    "responses": {
+                        "kind": [{"value": k, "user_id": p} for p, k in zip(PEOPLE, votes, strict=True)]
+                    },
+                }
+            )
+        ),
+        "--label-column responses.kind.value",
+    ),
     "MTurk with two groups of buttons": (
         mturk(lambda k: {f"Answer.{q}.{c}": c == k for q in ("kind", "tone") for c in CLASSES}),
-        "'Answer.kind', 'Answer.tone'. Choose one with --label-column",
-        {"label": "Answer.kind"},
+        "--label-column Answer.kind",
     ),
     "MTurk with two questions on one text": (
         mturk(lambda k: {"Answer.q1": k, "Answer.q2": flipped(k)}),
-        "'Answer.q1', 'Answer.q2'. Choose one with --label-column",
-        {"label": "Answer.q1"},
+        "--label-column Answer.q1",
     ),
     "MTurk with a hidden label": (
         mturk(lambda k: {"Answer.label": "ham", "Answer.kind": k}),
-        "same value in 'Answer.label', but differ in 'Answer.kind'.*--label-column",
-        {"label": "Answer.kind"},
+        "--label-column Answer.kind",
     ),
     "Appen with two questions": (
         appen(lambda i, p, k: {"kind": k, "urgent": flipped(k), "label": i}),
-        "'kind', 'urgent'. Choose one with --label-column",
-        {"label": "kind"},
+        "--label-column kind",
     ),
     "Zooniverse with two tasks": (
         zooniverse(lambda k: [{"task": "T0", "value": "day"}, {"task": "T1", "value": k}]),
-        "'T0', 'T1'. Choose one with --label-column",
-        {"label": "T1"},
+        "--label-column T1",
     ),
     "Zooniverse with two workflows": (
         zooniverse(lambda k: [{"task": "T0", "value": k}], [(("a", "ann", "night"), {"workflow_id": 6})]),
-        "'5.T0', '6.T0'. Choose one with --label-column",
-        {"label": "5.T0"},
+        "--label-column 5.T0",
     ),
     "Argilla with two questions": (
         json.dumps(argilla(lambda item, votes: flat("stars", [1, 2, 3]) | flat("kind", votes))),
-        "'stars', 'kind'. Choose one with --label-column",
-        {"label": "kind"},
+        "--label-column kind",
     ),
     "Qualtrics without the row of ids": (
         qualtrics(2),
-        "'source' are unlike.*--ignore-column",
-        {"ignore": "source"},
+        "--label-column a --label-column b --label-column c --label-column d",
     ),
 }
 
 
 @pytest.mark.parametrize("form", QUESTIONS)
 def test_a_question_and_its_answer(form, write):
-    content, cause, options = QUESTIONS[form]
-    with pytest.raises(InputError, match=cause):
+    content, flags = QUESTIONS[form]
+    with pytest.raises(InputError) as asked:
         read_crowd(write(content))
-    assert triples(read_crowd(write(content), **options)) == STANDARD
+    assert triples(answered(write(content), offered(asked.value).index(flags))) == STANDARD
 
 
 @pytest.mark.parametrize(
@@ -353,6 +367,21 @@ def test_each_proposal_in_prodigy_is_an_item(write, caplog):
     assert "'SPAM', 'HAM'" in caplog.text
 
 
+def test_each_span_in_prodigy_is_an_item(write):
+    rows = [
+        {
+            "_input_hash": 1,
+            "_task_hash": start,
+            "_view_id": "ner",
+            "spans": [{"start": start, "label": "ORG"}],
+        }
+        | {"answer": answer, "_annotator_id": person}
+        for start, answer in ((0, "accept"), (9, "reject"))
+        for person in PEOPLE
+    ]
+    assert pattern(read_crowd(write(json.dumps(rows)))) == (3, [["accept"] * 3, ["reject"] * 3])
+
+
 def test_the_flags_keep_hits_apart_or_name_them_by_their_text(caplog):
     assert len(read_crowd(EXPORTS / "mturk_relaunched.csv", item="HITId").item_ids) == 8
     assert set(read_crowd(EXPORTS / "mturk_relaunched.csv", item="Input.text").item_ids) == set(
@@ -375,7 +404,7 @@ def test_a_last_hit_that_is_not_full(write):
 
 
 def test_a_real_appen_job(real_data):
-    with pytest.raises(InputError, match=r"'relations'.*--label-column"):
+    with pytest.raises(InputError, match="--label-column relations"):
         read_crowd(real_data / "medical" / "RelEx_batch_01.csv", encoding="latin-1")
     with pytest.raises(InputError, match="Multi-label"):
         read_crowd(real_data / "medical" / "RelEx_batch_01.csv", encoding="latin-1", label="relations")

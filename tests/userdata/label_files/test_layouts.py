@@ -16,6 +16,7 @@ from support.label_files import (
     STANDARD_PATTERN,
     TEXTS,
     VOTES,
+    answered,
     as_csv,
     gold,
     pattern,
@@ -54,9 +55,6 @@ FORMS = {
     "lists as NumPy prints them": as_csv(
         per_item(lambda i, v: {"workers": np.array(PEOPLE), "votes": np.array(v)})
     ),
-    "lists with semicolons": as_csv(
-        per_item(lambda i, v: {"raters": "; ".join(PEOPLE), "verdicts": ";".join(v)})
-    ),
     "lists under their ids": json.dumps(
         {
             i: {"text": TEXTS[i], "annotators": ",".join(PEOPLE), "annotations": ",".join(v)}
@@ -78,6 +76,10 @@ FORMS = {
     "a mapping in each record": json.dumps(
         {i: {"text": TEXTS[i], **dict(zip(PEOPLE, v, strict=True))} for i, v in VOTES.items()}
     ),
+    "a list for each item": json.dumps(
+        {i: [{"worker": p, "label": k} for of, p, k in STANDARD if of == i] for i in VOTES}
+    ),
+    "a record in each cell": long(lambda i, p, k: {"label": json.dumps({"label": k, "why": i + p})}),
     "one choice in a list": long(lambda i, p, k: {"label": [k]}),
     "options as true and false": long(
         lambda i, p, k: {"text": TEXTS[i], "ham": k == "ham", "spam": k == "spam"}
@@ -127,75 +129,112 @@ def test_votes_by_place_or_by_name_beside_other_fields(votes, write):
 
 ROWS = {"layout": "annotator-rows"}
 QUESTIONS = {
-    "the items' own label": (
-        long(lambda i, p, k: {"label": MAJORITY[i], "verdict": k}),
-        "same value in 'label', but differ in 'verdict'.*--label-column",
-        {"label": "verdict"},
+    "the items' own label": long(lambda i, p, k: {"label": MAJORITY[i], "verdict": k}),
+    "the items' own label beside options": long(
+        lambda i, p, k: {"label": MAJORITY[i], "ham": k == "ham", "spam": k == "spam"}
     ),
-    "the items' own label beside options": (
-        long(lambda i, p, k: {"label": MAJORITY[i], "ham": k == "ham", "spam": k == "spam"}),
-        "options of one question, pass --ignore-column 'label'",
-        {"ignore": "label"},
+    "the items' own label beside JSON": long(
+        lambda i, p, k: {"label": MAJORITY[i], "form": json.dumps({"kind": k, "seconds": len(i + p + k)})}
     ),
-    "answers under the name of a remark": (
-        long(lambda i, p, k: {"body": TEXTS[i], "note": k}),
-        "'item' and 'body' both seem to name the items.*--label-column",
-        {"label": "note"},
+    "two questions": long(lambda i, p, k: {"kind": k, "urgent": "yes" if k == "spam" else "no"}),
+    "lists under an unknown name": as_csv(
+        per_item(lambda i, v: {"raters": "; ".join(PEOPLE), "verdicts": ";".join(v)})
     ),
-    "rows under an unknown name": (survey("who"), "--layout annotator-rows if", ROWS),
-    "rows with names and comments": (
-        survey("Timestamp", ids="789", **{"Your name?": PEOPLE, "Anything else?": ["no", "fun", "too long"]}),
-        "--layout annotator-rows if",
-        ROWS,
+    "records under unknown names": json.dumps(
+        per_item(lambda i, v: {"seen": [{"user": p, "said": k} for p, k in zip(PEOPLE, v, strict=True)]})
     ),
-    "a flag called gold": (
-        long(lambda i, p, k: {"label": k, "golden": i == "a"}),
-        "share no class.*leave 'golden' out with --ignore-column",
-        {"ignore": "golden"},
+    "a record for each annotator": json.dumps(
+        per_item(lambda i, v: {"by": {p: {"kind": k, "note": i + p} for p, k in zip(PEOPLE, v, strict=True)}})
     ),
-    "a flag called gold in a wide table": (
-        wide(gold=dict(zip(VOTES, "1000", strict=True))),
-        "share no class.*--ignore-column",
-        {"ignore": "gold"},
+    "a list for each annotator": json.dumps(
+        {p: [{"id": i, "label": k} for i, by, k in STANDARD if by == p] for p in PEOPLE}
     ),
-    "a model": (
-        wide(bert_prediction=MAJORITY),
-        "'bert_prediction' may hold.*--ignore-column",
-        {"ignore": "bert_prediction"},
+    "a mapping of names": json.dumps({i: dict(zip(PEOPLE, v, strict=True)) for i, v in VOTES.items()}),
+    "a name beside each label": as_csv(
+        per_item(
+            lambda i, v: (
+                {f"rater_{n}": PEOPLE[(n + ord(i)) % 3] for n in range(3)}
+                | {f"label_{n}": v[(n + ord(i)) % 3] for n in range(3)}
+            )
+        )
     ),
-    "a decision": (
-        wide(final_decision=MAJORITY),
-        "'final_decision' may hold.*--ignore-column",
-        {"ignore": "final_decision"},
+    "no header": as_csv(STANDARD),
+    "rows with names and comments": survey(
+        "Timestamp", ids="789", **{"Your name?": PEOPLE, "Anything else?": ["no", "fun", "too long"]}
     ),
-    "rows of named raters": (survey("Respondent"), "--layout annotator-rows if", ROWS),
-    "rows with a survey's own columns": (
-        survey(
-            "Username", Timestamp=["9:00", "9:05", "9:07"], Score=["1 / 4"] * 3, **{"a [Score]": ["--"] * 3}
-        ),
-        "--layout annotator-rows if",
-        ROWS,
+    "a flag called gold": long(lambda i, p, k: {"label": k, "golden": i == "a"}),
+    "a flag called gold in a wide table": wide(gold=dict(zip(VOTES, "1000", strict=True))),
+    "a model": wide(bert_prediction=MAJORITY),
+    "a decision": wide(final_decision=MAJORITY),
+    "the items' data beside the annotators": wide(source=dict(zip(VOTES, "xxyy", strict=True))),
+    "rows of named raters": survey("Respondent"),
+    "rows with a survey's own columns": survey(
+        "Username", Timestamp=["9:00", "9:05", "9:07"], Score=["1 / 4"] * 3, **{"a [Score]": ["--"] * 3}
     ),
-    "rows with another question": (
-        survey("rater", town=["Oslo", "Rome", "Oslo"]),
-        "--layout annotator-rows if.*Unless 'town' hold labels, add --ignore-column",
-        ROWS | {"ignore": "town"},
-    ),
-    "one task for all": (
-        as_csv([{"task": "mail", "image": i, "worker": p, "label": k} for i, p, k in STANDARD]),
-        "'task' may not hold the items.*--item-column",
-        {"item": "image"},
+    "rows with another question": survey("rater", town=["Oslo", "Rome", "Oslo"]),
+    "one task for all": as_csv(
+        [{"task": "mail", "image": i, "worker": p, "label": k} for i, p, k in STANDARD]
     ),
 }
 
 
 @pytest.mark.parametrize("form", QUESTIONS)
-def test_a_doubtful_guess_is_asked_about_and_the_advice_holds(form, write):
-    content, cause, options = QUESTIONS[form]
-    with pytest.raises(InputError, match=cause):
-        read_crowd(write(content))
-    crowd = read_crowd(write(content), **options)
+def test_the_first_answer_to_a_question_gives_the_standard_crowd(form, write):
+    crowd = answered(write(QUESTIONS[form]))
     assert (triples(crowd), crowd.gold) == (STANDARD, None)
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["*_label", ["ann_label", "bo_label", "cy_label"], "ann_label,bo_label,cy_label", ["??_LABEL", "ann*"]],
+)
+def test_the_voting_columns_by_name_or_pattern(label):
+    rows = per_item(
+        lambda i, v: (
+            {"label": "ham", "text": TEXTS[i]} | {f"{p}_label": k for p, k in zip(PEOPLE, v, strict=True)}
+        )
+    )
+    assert pattern(read_crowd(pd.DataFrame(rows), label=label)) == STANDARD_PATTERN
+
+
+@pytest.mark.parametrize("path", ["by.*.kind", "rows.by.*.kind", "kind"])
+def test_a_dotted_path_in_json_in_a_csv_file_and_in_a_dataframe(path, write):
+    rows = json.loads(QUESTIONS["a record for each annotator"])
+    texts = [row | {"by": json.dumps(row["by"])} for row in rows]
+    sources = [write(json.dumps({"rows": rows}), "labels.json"), write(as_csv(texts)), pd.DataFrame(rows)]
+    for source in sources[: 1 if path == "kind" else 3]:
+        assert triples(read_crowd(source, label=path)) == STANDARD
+
+
+def test_ids_that_start_again_in_each_batch(write, tmp_path):
+    for name, items in (("one.csv", "ab"), ("two.csv", "cd")):
+        rows = [(items.index(i), TEXTS[i], p, k) for i, p, k in STANDARD if i in items]
+        write(as_csv([("id", "text", "worker", "label"), *rows]), name)
+    assert pattern(answered(tmp_path)) == pattern(answered(tmp_path, 1)) == STANDARD_PATTERN
+
+
+def test_several_columns_name_an_item_together(write):
+    rows = [(i, question, p, k) for i, p, k in STANDARD for question, k in (("kind", k), ("tone", "calm"))]
+    crowd = answered(write(as_csv([("item", "aspect", "worker", "label"), *rows])))
+    assert (len(crowd.annotations), crowd.item_ids[:2]) == (24, ("a/kind", "a/tone"))
+
+
+ADDRESSES = {item: f"{item}@example.org" for item in VOTES}
+
+
+@pytest.mark.parametrize("addresses", [ADDRESSES, dict.fromkeys(VOTES, "192.0.2.44")])
+@pytest.mark.parametrize("options", [{}, {"layout": "wide"}, {"label": "*"}])
+def test_addresses_are_no_classes(addresses, options, write):
+    assert triples(read_crowd(write(wide(origin=addresses)), **{"item": "id"} | options)) == STANDARD
+
+
+def test_addresses_are_classes_only_by_name(write):
+    path = write(long(lambda i, p, k: {"label": ADDRESSES[i]}))
+    with pytest.raises(InputError, match="addresses"):
+        read_crowd(path)
+    assert read_crowd(path, label="label").class_names == tuple(ADDRESSES.values())
+    rows = survey("rater", reach=["192.0.2.44", "192.0.2.44", "2001:db8::1"])
+    assert triples(read_crowd(write(rows), **ROWS)) == STANDARD
 
 
 def noisy(rows=200, columns=5, classes=3):
@@ -208,10 +247,7 @@ def test_a_majority_under_any_name_shows_in_the_values():
     frame = pd.DataFrame(noisy(), columns=["al", "bo", "cy", "di", "ed"])
     assert len(read_crowd(frame).annotator_ids) == 5
     frame["verdict"] = frame.mode(axis=1)[0]
-    with pytest.raises(
-        InputError, match=r"'verdict' may hold.*--ignore-column.*--gold-column.*--layout wide"
-    ):
-        read_crowd(frame)
+    assert [len(answered(frame, choice).annotator_ids) for choice in (0, 1)] == [5, 6]
     sizes = [
         len(read_crowd(frame, **one).annotator_ids)
         for one in ({"ignore": "verdict"}, {"gold": "verdict"}, {"layout": "wide"})
@@ -223,7 +259,7 @@ def test_a_flag_called_gold_shows_among_yes_and_no():
     frame = pd.DataFrame(noisy(classes=2), columns=["al", "bo", "cy", "di", "gold"])
     assert len(gold(read_crowd(frame))) == 200
     frame["gold"] = np.arange(200) % 10 == 0
-    with pytest.raises(InputError, match="only mark the control items"):
+    with pytest.raises(InputError, match="--ignore-column gold"):
         read_crowd(frame.astype(int))
 
 
@@ -240,7 +276,7 @@ def test_a_flag_called_gold_shows_among_yes_and_no():
     ids=["more columns than rows", "files above", "raters beside", "bare matrix"],
 )
 def test_a_table_that_could_be_either_way_round(frame):
-    with pytest.raises(InputError, match=r"--layout annotator-rows if.*--layout wide if"):
+    with pytest.raises(InputError, match=r"(?s)--layout annotator-rows.*--layout wide"):
         read_crowd(frame)
     across, down = (triples(read_crowd(frame, layout=layout)) for layout in ("annotator-rows", "wide"))
     assert down == sorted(
@@ -251,8 +287,7 @@ def test_a_table_that_could_be_either_way_round(frame):
 
 def test_a_mapping_with_its_annotators_outside(write):
     path = write(json.dumps({f"rater{n}": {i: votes[n] for i, votes in VOTES.items()} for n in range(3)}))
-    with pytest.raises(InputError, match="--layout annotator-rows if"):
-        read_crowd(path)
+    assert pattern(read_crowd(path)) == STANDARD_PATTERN
     assert pattern(read_crowd(path, **ROWS)) == STANDARD_PATTERN
 
 
@@ -268,12 +303,12 @@ def classes(*labels):
         (classes("1", "3", "1,3"), "Multi-label"),
         (classes("cat", "['cat', 'dog']"), "Multi-label"),
         (classes("[1, 2]"), "Multi-label"),
-        (classes('{"label": "cat"}'), "a record and not a class"),
+        (classes("cat", '{"x": 1, "y": 2}'), "a record and not a class"),
         (classes('[{"label": "cat"'), "a record and not a class"),
-        (long(lambda i, p, k: {"ham": 1, "spam": int(k == "spam")}), "Multi-label"),
+        (long(lambda i, p, k: {"ham": 1, "spam": int(k == "spam")}), "--label-column spam"),
         (
             long(lambda i, p, k: {"rude": int(i == "a"), "urgent": int(i == "b")}),
-            "'rude', 'urgent'. Choose one",
+            "found no label column",
         ),
         (json.dumps([{"id": n, "labels": ["cat", "dog"]} for n in range(3)]), "no annotator column"),
         (json.dumps([{"id": n, "votes": [n % 3, 0, 0, 3 - n % 3]} for n in range(9)]), "counts of votes"),
@@ -389,7 +424,6 @@ def test_several_files_that_do_not_fit(write, tmp_path):
         ("\na,,a\nb,b,a\n,a,a\n", "1 2 3"),
         ("a,,a\r\r\nb,b,a\r\r\n,a,a\r\r\n", "0 1 2"),
         ("sep=,\na,,a\nb,b,a\n,a,a\n", "0 1 2"),
-        ("```\na,,a\nb,b,a\n,a,a\n```\n", "0 1 2"),
         ("0,-1,0\n\n2,2,0\n-1,0,0\n", "0 1 2"),
     ],
 )

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from crowdbench.userdata.label_files.reader import read_crowd
 
+pytestmark = pytest.mark.slow
+
 HEADER = ["item", "annotator", "label"]
 AWKWARD = [
     "007",
@@ -76,7 +78,9 @@ FORMS = {
 def test_row_order(rows, random):
     rows = [(item, annotator, random.choice([label, label.upper()])) for item, annotator, label in rows]
     shuffled = random.sample(rows, len(rows))
-    first, second = (read_crowd(pd.DataFrame(order, columns=HEADER)) for order in (rows, shuffled))
+    first, second = (
+        read_crowd(pd.DataFrame(order, columns=HEADER), missing="") for order in (rows, shuffled)
+    )
     assert content(first) == content(second)
 
 
@@ -85,7 +89,7 @@ def test_spelling_of_ids(rows, spellings):
     old = sorted({name for row in rows for name in row[:2]})
     new = dict(zip(old, spellings, strict=False))
     renamed = [(new[item], new[annotator], label) for item, annotator, label in rows]
-    assert triples(read_crowd(pd.DataFrame(renamed, columns=HEADER))) == set(renamed)
+    assert triples(read_crowd(pd.DataFrame(renamed, columns=HEADER), missing="")) == set(renamed)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -95,6 +99,7 @@ def test_file_form(form, tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / f"crowd.{form}"
     FORMS[form](frame := pd.DataFrame(rows, columns=HEADER), path)
     # Random labels agree too little for a table to be recognised as wide by its content.
-    crowd = read_crowd(path, layout="wide" if form == "wide.csv" else None)
+    options = {"wide.csv": {"item": "item", "label": "*"}, "json": {"layout": "wide"}}.get(form, {})
+    crowd = read_crowd(path, missing="", **options)
     assert triples(crowd) == set(rows)
-    assert content(crowd) == content(read_crowd(frame))
+    assert content(crowd) == content(read_crowd(frame, missing=""))

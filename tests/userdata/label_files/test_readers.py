@@ -12,7 +12,7 @@ from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.label_files.reader import read_crowd
 from crowdbench.userdata.label_files.truth import add_truth
 from crowdbench.userdata.tables import limits
-from support.label_files import gold, triples
+from support.label_files import answered, gold, triples
 from support.paths import FILES
 
 LONG = (FILES / "same" / "long.csv").read_text(encoding="utf-8")
@@ -58,10 +58,11 @@ def test_nothing_is_mended_without_a_notice(name, notices, caplog):
         assert notice in caplog.text
 
 
-def test_a_clean_file_gets_no_notice(caplog):
+def test_a_clean_file_gets_one_example_and_no_warning(caplog):
     caplog.set_level("INFO", "crowdbench")
     read_crowd(FILES / "same" / "long.csv")
-    assert not caplog.text
+    assert [record.levelname for record in caplog.records] == ["INFO"]
+    assert "the annotator 'w1' gave the item '007' the label 'cat'" in caplog.text
 
 
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
@@ -76,7 +77,6 @@ ORDINARY = {
     "annotator in capitals": LONG.replace("w2", "W2", 1),
     "separator hint": "sep=|\n" + LONG.replace(",", "|"),
     "aligned with spaces": lines("{:6}{:10}{}", "item  annotator label\n"),
-    "header as a comment": lines("{} {} {}", "# item annotator label\n"),
     "quoted after spaces": lines('"{}", "{}", "{}"', '"item", "annotator", "label"\n'),
     "titles and comments": "Exported,2024-01-01\n# by the tool, version 2\n\n" + LONG + "# end\n",
     "code fence": f"```csv\n{LONG}```\n",
@@ -86,11 +86,9 @@ ORDINARY = {
     "trailing separators": lines("{},{},{},", "item,annotator,label\n"),
     "guarded ids": LONG.replace("007", '="007"'),
     "row numbers": lines("{n},{},{},{}", "id,item_id,Worker ID,Label\n"),
-    "row names of R": lines('"{n}" "{}" "{}" "{}"', '"item" "annotator" "label"\n'),
     "other order": lines("{2},{0},{1}", "answer,image,rater\n"),
     "label under its own name": lines("{},{},{}", "item,annotator,animal\n"),
     "unquoted TSV": lines('{}\t{}\t{}\t"so {n}" he said', "item\tannotator\tlabel\tnote\n"),
-    "no header": lines("{}\t{}\t{}"),
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)),
     "JSON records in a wrapper": json.dumps({"version": 2, "rows": RECORDS}),
     "JSON with half an emoji": json.dumps([{**record, "note": "cut \ud83d"} for record in RECORDS]),
@@ -112,11 +110,11 @@ def test_an_ordinary_file_reads_like_a_clean_one(form, write):
 
 TRIPLES = [(item, annotator, item % 2) for item in range(1, 13) for annotator in (1, 2, 3)]
 AMBIGUOUS = {
-    "signs": ("1 -1 1\n-1 -1 1\n1 1 1\n", "--missing='' if it is a class"),
+    "signs": ("1 -1 1\n-1 -1 1\n1 1 1\n", "--missing=''"),
     "-1 beside blanks": ("item,a,b\nx,-1,2\ny,,0\nz,2,0\n", "-1 may be a class"),
     "few numbers": ("0 1 2\n1 1 0\n2 0 0\n", "--layout wide"),
     "annotators first": (lines("{1} {0} {2}", rows=TRIPLES), "--item-column"),
-    "triples and more": (lines("{0} {1} {2} {2}", rows=TRIPLES), "cannot tell"),
+    "triples and more": (lines("{0} {1} {2} {2}", rows=TRIPLES), "--label-column 4"),
     "numbers under unknown names": (lines("{},{},{}", "a,b,c\n", TRIPLES), "'a', 'b', 'c'"),
     "numbered header": ("0,1,2,3\n" + "1,1,0,1\n0,0,0,1\n" * 4, "--header-row 1"),
     "two answers": (lines("{0},{1},{2},x", "item,worker,answer,response\n"), "'answer', 'response'"),
@@ -126,7 +124,10 @@ AMBIGUOUS = {
     "no annotators": ("item,label\nx,cat\ny,dog\n", "no annotator column"),
     "misleading annotator": ("item,expert,novice\nx,cat,cat\ny,dog,cat\n", "hold the same values"),
     "free text among annotators": ("item,a,b,why\nx,1,1,big\ny,2,1,red\nz,2,2,old\n", "'why'"),
-    "names beside labels": ("item,who1,said1,who2,said2\nx,al,a,bo,a\ny,bo,b,al,a\n", "no value in common"),
+    "names beside labels": (
+        "item,who1,said1,who2,said2\nx,al,a,bo,a\ny,bo,b,al,a\n",
+        "unlike those in other columns",
+    ),
     "counts of votes": (lines("i{n},{},{}", "item,cat,dog\n", [(3, 0), (1, 2), (0, 3)] * 2), "who voted"),
     "unquoted comma": (LONG + "p6,w1,big, cat\n", "line 15: 4 cells under 3"),
     "open quote": (LONG.replace("7,w4,", '7,w4,"'), "line 6: a quotation mark"),
@@ -135,7 +136,7 @@ AMBIGUOUS = {
     "label without item": (LONG + ",w1,cat\n", "line 15: a label without an item"),
     "rounded id": (LONG + "1.23457E+15,w1,cat\n", "was rounded"),
     "two gold labels": ("item,worker,label,gold\nx,a,cat,cat\nx,b,cat,dog\n", "two different gold"),
-    "several choices": ('{"x": {"a": ["cat", "dog"]}}', "several choices"),
+    "several choices": ('{"x": {"w1": ["cat", "dog"]}}', "several choices"),
     "repeated key": ('{"x": {"a": "cat"}, "x": {"b": "dog"}}', "'x' twice"),
     "broken JSON": ('{"item": "x"}\n{"item": \n', "not valid JSON"),
     "header alone": ("item,annotator,label\n", "empty apart from its first row"),
@@ -176,8 +177,8 @@ def test_the_flags_settle_it(form, options, sizes, write):
     assert (found.num_items, found.num_annotators, len(found), found.num_classes) == sizes
 
 
-def test_three_columns_of_numbers_are_told_apart(write):
-    assert triples(read_crowd(write(lines("{} {} {}", rows=TRIPLES)))) == sorted(
+def test_three_columns_of_numbers_are_a_matrix_or_a_question(write):
+    assert triples(answered(write(lines("{} {} {}", rows=TRIPLES)))) == sorted(
         tuple(map(str, t)) for t in TRIPLES
     )
     matrix = np.random.default_rng(0).integers(3, size=(40, 3))
@@ -204,7 +205,7 @@ def test_a_matrix_keeps_its_rows_in_place_in_every_form(tmp_path):
 
 def test_spellings_that_may_be_different_things_stay_apart(write, caplog):
     path = write("item,annotator,label\nab,w,1.1\nAB,w,1.10\nc,w,a\nd,w,A\ne,w,+\nf,w,-\ng,w,NA\n")
-    crowd = read_crowd(path)
+    crowd = read_crowd(path, missing=["", "NA"])
     assert crowd.class_names == ("1.1", "1.10", "+", "-", "a")
     assert crowd.item_ids[:2] == ("AB", "ab")
     assert "'AB', 'ab'" in caplog.text
@@ -219,9 +220,9 @@ def test_spellings_that_may_be_different_things_stay_apart(write, caplog):
     )
 
 
-def test_minus_one_is_a_class_in_a_long_table_and_on_a_signed_scale(write, caplog):
+def test_minus_one_is_a_class_in_a_long_table_and_on_a_signed_scale(write):
     assert read_crowd(write("item,worker,label\nx,a,-1\nx,b,1\n")).class_names == ("-1", "1")
-    assert "--missing=-1" in caplog.text
+    assert answered(write("item,worker,label\nx,a,-1\nx,b,0\ny,a,2\n")).class_names == ("0", "2")
     assert read_crowd(write("item,a,b\nx,-1,-2\ny,2,2\n")).class_names == ("-2", "-1", "2")
 
 
@@ -286,13 +287,14 @@ def test_label_studio_items_controls_and_ground_truth(write):
     tasks[0]["annotations"][2]["ground_truth"] = True
     tasks[1]["annotations"][0]["result"].append({"from_name": "stars", "value": {"rating": 4}})
     path = write(json.dumps(tasks))
-    with pytest.raises(InputError, match=r"'result.animal', 'result.stars'.*--label-column"):
+    with pytest.raises(InputError, match=r"--label-column result.stars"):
         read_crowd(path)
     crowd = read_crowd(path, label="animal")
     assert (len(crowd.annotations), gold(crowd)) == (12, {"1": "dog"})
 
 
 def test_only_columns_called_gold_are_gold_unasked(write, caplog):
+    caplog.set_level("INFO", "crowdbench")
     assert gold(read_crowd(FILES / "same" / "toloka.tsv")) == {"007": "cat"}
     assert gold(read_crowd(write("item,a,b,gold\nx,cat,cat,Dog\ny,dog,dog,\n"))) == {"x": "dog"}
     path = write("WorkerID,Input.song,Input.true_label,Answer.pred_label\nw,s,rock,pop\n")
@@ -368,7 +370,8 @@ def test_size_limits_hold_after_unpacking(write, monkeypatch):
     ],
 )
 def test_publishers_own_files(labels, truth, sizes, right, real_data):
-    crowd = add_truth(read_crowd(next(real_data.glob(labels))), next(real_data.glob(truth)))
+    read = answered if "classic" in labels else read_crowd
+    crowd = add_truth(read(next(real_data.glob(labels))), next(real_data.glob(truth)))
     found = crowd.annotations
     assert (found.num_items, found.num_annotators, len(found), found.num_classes) == sizes
     assert (found.labels == crowd.gold[found.items]).mean() == pytest.approx(right, abs=5e-5)

@@ -2,11 +2,13 @@
 
 import csv
 import io
+from unittest import mock
 
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crowdbench.userdata.tables import cells
 from crowdbench.userdata.tables.delimited import read_delimited
 from crowdbench.userdata.tables.table import read_table
 from crowdbench.userdata.tables.values import clean_ids, match_classes
@@ -30,11 +32,15 @@ def test_labels_match_classes_in_any_spelling():
 
 
 @given(st.lists(st.sampled_from(["a", "é", " ", ",", ",", "\n", "\n", "\r", "\r\n", "\x85"])).map("".join))
-@settings(max_examples=200)
-def test_text_without_quotes_is_split_as_the_csv_module_does(text):
-    expected = dict(enumerate(csv.reader(io.StringIO(text, newline="")), start=1))
-    blank = tuple(line for line, row in expected.items() if len(row) < 2 and not "".join(row).strip())
-    found = read_delimited(text.encode(), "file", ",")
-    rows = {line: found.row(place)[: found.widths[place]] for place, line in enumerate(found.lines)}
-    assert found.blank_lines == blank
-    assert rows == {line: row for line, row in expected.items() if line not in blank}
+@settings(max_examples=60)
+def test_text_is_split_as_the_csv_module_does_in_blocks_of_any_size(text):
+    rows = enumerate(csv.reader(io.StringIO(text, newline="")), start=1)
+    expected = {
+        line: [cell.strip(" ") for cell in row] if row[1:] or "".join(row).strip() else []
+        for line, row in rows
+    }
+    for size in (2, 1000):
+        with mock.patch.object(cells, "_BLOCK", size):
+            grid = read_delimited(text.encode(), "file", ",")
+        found = zip(grid.cells.index, grid.cells.to_numpy().tolist(), grid.widths, strict=True)
+        assert {line: row[:width] for line, row, width in found} == expected

@@ -1,6 +1,6 @@
 """What the exports of annotation platforms mean. Each platform is known by columns of its own."""
 
-from crowdbench.userdata.label_files.export import Export
+from crowdbench.userdata.label_files.long import Export
 from crowdbench.userdata.label_files.platforms import (
     appen,
     argilla,

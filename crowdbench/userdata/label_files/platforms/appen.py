@@ -2,7 +2,7 @@
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.label_files.columns import named
-from crowdbench.userdata.label_files.export import Export
+from crowdbench.userdata.label_files.long import Export
 from crowdbench.userdata.tables.names import fold
 from crowdbench.userdata.tables.options import ReadOptions
 from crowdbench.userdata.tables.table import TextTable

@@ -1,36 +1,35 @@
 """Argilla's records, flat (`QUESTION.responses`, `QUESTION.responses.users`) or nested (`responses`)."""
 
-from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.wording import listed
-from crowdbench.userdata.label_files.columns import likely_columns, named, prefixed
-from crowdbench.userdata.label_files.export import Export
-from crowdbench.userdata.label_files.lists import members, spread, spread_records
+from crowdbench.userdata.label_files.columns import item_ids, matching
+from crowdbench.userdata.label_files.long import Export
+from crowdbench.userdata.label_files.nested import members, spread, unpack
+from crowdbench.userdata.label_files.questions import flag, question
 from crowdbench.userdata.tables.cells import structure
-from crowdbench.userdata.tables.names import fold, is_remark
-from crowdbench.userdata.tables.options import ReadOptions
+from crowdbench.userdata.tables.names import is_remark
+from crowdbench.userdata.tables.options import ReadOptions, as_list
 from crowdbench.userdata.tables.table import TextTable
 
 
 def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     flat = [one.removesuffix(".users") for one in table.columns if one.endswith(".responses.users")]
-    nested = [
-        one for one in prefixed(table, "responses.") if table.cells[one].str.contains('"user_id"').any()
-    ]
-    questions = {one.removesuffix(".responses").removeprefix("responses."): one for one in (*flat, *nested)}
-    questions = {name: column for name, column in questions.items() if column in table.columns}
-    if not questions:
+    nested = [one for one in table.columns if one.startswith("responses") and _are_responses(table, one)]
+    if not (columns := [column for column in (*flat, *nested) if column in table.columns]):
         return None
-    found = [name for name in questions if not is_remark(name)]
-    if (wanted := options.get("label")) is not None:
-        found = [name for name, column in questions.items() if fold(wanted) in (fold(name), fold(column))]
+    titles = {one.removesuffix(".responses").removeprefix("responses."): one for one in columns}
+    wanted = as_list(options.get("label"))
+    found = [
+        one
+        for title, one in titles.items()
+        if any(matching(name, [title, one, f"{one}.value"]) for name in wanted)
+    ]
+    found = found or [one for title, one in titles.items() if not is_remark(title)]
     if len(found) != 1:
-        raise InputError(
-            f"{table.name} has answers to {listed(questions, 30)}. Choose one with --label-column."
-        )
+        choices = {flag("label-column", title): "this question" for title in titles}
+        raise question(f"{table.name} has answers to several questions", choices)
 
-    column, items = questions[found[0]], named(table, "id") or likely_columns(table, "item", ())
+    column, items = found[0], item_ids(table, ())
     if column in flat:
-        users, status = f"{column}.users", f"{column}.status"
+        users, status, labels = f"{column}.users", f"{column}.status", [column]
         lists = {
             name: [*map(members, table.cells[name])] for name in (users, status) if name in table.columns
         }
@@ -41,10 +40,24 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
         ]
         table = spread(table, lists)
     else:
-        table, column, users, status = spread_records(table, column), "value", "user_id", "status"
+        table, users, status = unpack(table, column), f"{column}.user_id", f"{column}.status"
+        labels = [one for one in table.columns if one.startswith(f"{column}.") and one.endswith(".value")]
+        if status not in table.columns and not {*labels} & {*wanted}:
+            raise question(
+                f"{table.name}: Argilla's nested export does not say which responses are drafts or discarded. "
+                "Export dataset.records.to_list(flatten=True), which does, or let all responses vote",
+                {flag("label-column", label): "all responses vote" for label in labels},
+            )
+    title = next(title for title in titles if titles[title] == column)
+    if any(matching(name, [title]) for name in wanted) and column in flat:
+        table = table.with_columns({title: table.cells[column]})
     left_out = None
     if status in table.columns:
         state = table.cells[status].str.lower()
         left_out = (state + " response").where(state.isin(("draft", "discarded")), "")
-    label = wanted or found[0]
-    return Export(table.with_columns({label: table.cells[column]}), items, [users], [label], {}, left_out)
+    return Export(table, items, [users], labels, {}, left_out)
+
+
+def _are_responses(table: TextTable, column: str) -> bool:
+    cells = table.cells[column].head(1000)
+    return bool((cells.str.contains("user_id") & cells.str.contains("values?['\"]")).any())

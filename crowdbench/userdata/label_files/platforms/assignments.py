@@ -1,13 +1,16 @@
-"""What MTurk and Toloka share: tasks with input columns, and assignments that can be withdrawn."""
+"""What several platforms share: tasks that were posted again, and assignments that can be withdrawn."""
 
 import logging
+
+import numpy as np
+import pandas as pd
 
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.userdata.label_files.columns import named, prefixed
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.options import ReadOptions
 from crowdbench.userdata.tables.table import TextTable
-from crowdbench.userdata.tables.values import Texts
+from crowdbench.userdata.tables.values import Texts, encode
 
 log = logging.getLogger(__name__)
 
@@ -24,14 +27,13 @@ def find_items(
 ) -> tuple[TextTable, list[str]]:
     """The columns that may hold the items. A task that was posted again joins its first posting."""
     inputs = [one for one in prefixed(table, prefix) if names.bare(one) not in (*names.GOLD, *names.TRUTH)]
-    if not tasks or not inputs or options.get("item") is not None:
+    if not tasks or not inputs or options.get("item"):
         return table, tasks or inputs
     ids = table.cells[tasks[0]]
-    first = (
-        table.cells.groupby(inputs)[tasks[0]]
-        .transform("min")
-        .where(table.cells[inputs].ne("").any(axis=1), ids)
-    )
+    numbers, known = encode(ids)
+    lowest = pd.Series(numbers).groupby([table.cells[one].array for one in inputs]).transform("min")
+    shown = table.cells[inputs].ne("").any(axis=1).to_numpy() & (lowest >= 0).to_numpy()
+    first = pd.Series(np.where(shown, np.array([*known, ""], dtype=object)[lowest], ids))
     if not (again := ids.nunique() - first.nunique()):
         return table, tasks
     pairs = table.cells[workers].assign(task=first.array)
@@ -42,6 +44,4 @@ def find_items(
         f"{'counted with it' if joined else 'stayed apart'}. --item-column {tasks[0]} makes each task an "
         f"item, and --item-column {inputs[0]} each input."
     )
-    if not joined:
-        return table, tasks
-    return table.with_columns({f"first {tasks[0]}": first}), [f"first {tasks[0]}"]
+    return table.with_columns({tasks[0]: first}) if joined else table, tasks

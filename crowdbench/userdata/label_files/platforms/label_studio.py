@@ -8,19 +8,29 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.label_files.columns import named, prefixed
-from crowdbench.userdata.label_files.export import Export
+from crowdbench.userdata.label_files.long import Export
+from crowdbench.userdata.label_files.platforms.assignments import find_items
 from crowdbench.userdata.tables.cells import cell_text, structure
-from crowdbench.userdata.tables.options import ReadOptions
+from crowdbench.userdata.tables.options import ReadOptions, as_list
 from crowdbench.userdata.tables.table import TextTable, to_table
 
 log = logging.getLogger(__name__)
 
-_OWN_COLUMNS = ("id", "annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement")
+_OWN_COLUMNS = (
+    "id",
+    "annotationid",
+    "annotator",
+    "createdat",
+    "updatedat",
+    "leadtime",
+    "agreement",
+    "fromfile",
+)
 
 
 def as_table(document: Any, name: str) -> TextTable | None:
     """A row per annotation, with `data.FIELD` and `result.CONTROL` columns; None for other documents."""
-    tasks = document if isinstance(document, list) else [document]
+    tasks = [*map(_as_task, document if isinstance(document, list) else [document])]
     if not all(isinstance(task, dict) for task in tasks) or not any(
         isinstance(task.get("data"), dict) and isinstance(task.get("annotations"), list) for task in tasks
     ):
@@ -30,16 +40,22 @@ def as_table(document: Any, name: str) -> TextTable | None:
         for place, task in enumerate(tasks, start=1):
             data = {f"data.{field}": value for field, value in (task.get("data") or {}).items()}
             for annotation in task.get("annotations") or [{}]:
-                rows.append({"id": task.get("id"), **_annotation(annotation), **data})
+                rows.append(
+                    {"id": task.get("id"), "project": task.get("project"), **_annotation(annotation), **data}
+                )
                 places.append(place)
     except (AttributeError, TypeError, KeyError) as error:
         raise InputError(
             f"{name} looks like a Label Studio export but departs from its format ({error})."
         ) from error
     table = to_table(pd.DataFrame(rows, dtype=object), name, None)
-    if not prefixed(table, "result."):
-        raise InputError(f"{name} holds no choices, ratings or taxonomy answers, which are what can be read.")
     return replace(table, cells=table.cells.set_axis(places), unit="task")
+
+
+def _as_task(record: Any) -> Any:
+    """A target storage holds a file for each annotation, with its task inside."""
+    stored = isinstance(record, dict) and isinstance(record.get("task"), dict) and "result" in record
+    return record["task"] | {"annotations": [record]} if stored else record
 
 
 def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +63,7 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     row: dict[str, Any] = {
         "annotation_id": annotation.get("id"),
         "annotator": author.get("id", author.get("email")) if isinstance(author, dict) else author,
+        "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
         "was_cancelled": annotation.get("was_cancelled"),
         "ground_truth": annotation.get("ground_truth"),
     }
@@ -80,20 +97,26 @@ def _unpack(text: str) -> Any:
 
 
 def _from_json(table: TextTable, options: ReadOptions) -> Export:
+    if not prefixed(table, "result."):
+        raise InputError(
+            f"{table.name} holds no choices, ratings or taxonomy answers, which are what can be read."
+        )
+    # Each project numbers its tasks anew, so a project for each person has the same task under several ids.
+    if any(table.cells[column].nunique() > 1 for column in named(table, "project", "fromfile")):
+        table, _ = find_items(table, ["id"], "data.", ["annotator"], options)
     cells = table.cells
     cancelled = cells["was_cancelled"] == "true"
     official = cells["ground_truth"].where(~cancelled, "")
     marked = cells["id"][official == "true"]
     # A person can mark one annotation of a task as the truth. An import marks them all.
-    if marked.duplicated().any() or len(marked) == (~cancelled & (cells["annotator"] != "")).sum():
+    if marked.duplicated().any() or 0 < len(marked) == (~cancelled & (cells["annotator"] != "")).sum():
         log.warning(
             f"{table.name}: counted the annotations marked ground_truth as votes, since Label Studio gives "
             "that mark to all that it imports."
         )
         official = official.str.slice(0, 0)
-    # Flags name a control or a field of `data` without its prefix.
-    prefixes = {"item": "data.", "gold": "data.", "annotator": "data.", "label": "result."}
-    wanted = {str(options.get(role)): f"{prefix}{options.get(role)}" for role, prefix in prefixes.items()}
-    table = table.with_columns({name: cells[one] for name, one in wanted.items() if one in cells})
+    # A control may be called like a field of `data`.
+    controls = {name: f"result.{name}" for name in as_list(options.get("label"))}
+    table = table.with_columns({name: cells[one] for name, one in controls.items() if one in cells})
     left_out = cancelled.map({True: "cancelled annotation", False: ""})
     return Export(table, ["id"], ["annotator"], prefixed(table, "result."), {}, left_out, official)

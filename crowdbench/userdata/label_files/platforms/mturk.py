@@ -9,14 +9,14 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
-from crowdbench.userdata.label_files.columns import named, prefixed
-from crowdbench.userdata.label_files.export import Export
-from crowdbench.userdata.label_files.lists import members
+from crowdbench.userdata.label_files.columns import named, prefixed, varies_within
+from crowdbench.userdata.label_files.long import Export
+from crowdbench.userdata.label_files.nested import members
 from crowdbench.userdata.label_files.platforms.assignments import find_items, withdrawn
-from crowdbench.userdata.label_files.ticks import holds_ticks, ticked
-from crowdbench.userdata.tables.documents import flatten
+from crowdbench.userdata.label_files.reading import holds_ticks, ticked
+from crowdbench.userdata.tables.documents import records_frame
 from crowdbench.userdata.tables.names import fold, is_remark
-from crowdbench.userdata.tables.options import ReadOptions
+from crowdbench.userdata.tables.options import ReadOptions, as_list
 from crowdbench.userdata.tables.table import TextTable
 
 log = logging.getLogger(__name__)
@@ -42,9 +42,8 @@ def _crowd_form(table: TextTable) -> TextTable:
             line for line, form in zip(table.cells.index, forms, strict=True) if not isinstance(form, dict)
         ]:
             raise InputError(f"{table.where(broken[0])}: {column!r} is not the JSON of a crowd form.")
-        fields = pd.DataFrame([flatten(form, "Answer.") for form in forms], dtype=object)
-        table = replace(table, cells=table.cells.drop(columns=column))
-        table = table.with_columns({str(name): values for name, values in fields.items()})
+        fields = records_frame(forms, table.name, "Answer.")
+        table = table.without([column]).with_columns({str(name): values for name, values in fields.items()})
     return table
 
 
@@ -91,7 +90,7 @@ def _several_items(
         {k: v for k, v in one.items() if set(v) == set(numbers)} for one in (questions, inputs)
     )
     columns = [column for group in questions.values() for column in group.values()]
-    if fold(options.get("label") or "") in map(fold, columns):
+    if {*map(fold, as_list(options.get("label")))} & {*map(fold, columns)}:
         log.warning(
             f"{table.name}: each HIT seems to hold several items, and --label-column reads only one of them. "
             "Without that flag, all are read."
@@ -108,5 +107,9 @@ def _several_items(
         part = part.assign(**{task: part[task] + f"/{number}" for task in tasks})
         parts.append(part[part[list(groups)].ne("").any(axis=1)])  # the last HIT may not be full
     labels = [stem for stem in questions if not is_remark(stem)]
-    items = list(inputs) if len(inputs) == 1 else tasks
-    return replace(table, cells=pd.concat(parts)), labels, items
+    table = replace(table, cells=pd.concat(parts))
+    # A numbered input names the items, unless the same one comes with different other inputs.
+    alone = len(inputs) == 1 and not any(
+        varies_within(table, one, [*inputs]) for one in prefixed(table, "input.")
+    )
+    return table, labels, list(inputs) if alone else tasks

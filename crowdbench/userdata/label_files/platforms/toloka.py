@@ -1,7 +1,7 @@
 """Toloka: `INPUT:`, `OUTPUT:`, `GOLDEN:` and `ASSIGNMENT:` columns."""
 
 from crowdbench.userdata.label_files.columns import named, prefixed
-from crowdbench.userdata.label_files.export import Export
+from crowdbench.userdata.label_files.long import Export
 from crowdbench.userdata.label_files.platforms.assignments import find_items, withdrawn
 from crowdbench.userdata.tables.names import fold
 from crowdbench.userdata.tables.options import ReadOptions

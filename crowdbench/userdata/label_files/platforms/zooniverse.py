@@ -6,8 +6,8 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.label_files.columns import named
-from crowdbench.userdata.label_files.export import Export
-from crowdbench.userdata.label_files.lists import members
+from crowdbench.userdata.label_files.long import Export
+from crowdbench.userdata.label_files.nested import members
 from crowdbench.userdata.tables.options import ReadOptions
 from crowdbench.userdata.tables.table import TextTable
 
@@ -31,7 +31,13 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     # A volunteer who is not logged in has a name but no id.
     people = named(table, "username", "userid")[:1]
     official = next((table.cells[column] for column in named(table, "goldstandard")), None)
-    return Export(table, subjects, people, list(answers.columns), {}, official=official)
+    left_out = None
+    for column in named(table, "metadata"):
+        # Zooniverse counts a volunteer's first look at a subject, and marks the later ones.
+        again = table.cells[column].str.contains(r'"(?:seen_before|already_seen)":\s*true')
+        keys = [table.cells[one].array for one in (*subjects, *people, *named(table, "workflowid"))]
+        left_out = (again & ~again.groupby(keys).transform("all")).map({True: "second look", False: ""})
+    return Export(table, subjects, people, list(answers.columns), {}, left_out, official)
 
 
 def _choice(value: Any) -> Any:
