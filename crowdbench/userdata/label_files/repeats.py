@@ -25,6 +25,12 @@ def check_texts(votes: Votes) -> None:
     if votes.given.item or "text" not in rows:
         return
     pairs = rows.loc[rows["text"] != "", ["item", "text"]].drop_duplicates()
+    if (
+        len(pairs) == (rows["text"] != "").sum()
+        and votes.reading.layout == LONG
+        and not votes.table.like(names.FROM_FILE)
+    ):
+        return  # no text recurs, so these are the annotators' own words
     pairs = pairs[pairs["item"].duplicated(keep=False)]
     letters = pairs["text"].map(lambda text: re.sub(r"[\W_]+", "", text.casefold()))
     differing = letters.groupby(pairs["item"].array).nunique() > 1
