@@ -42,6 +42,8 @@ STEPS = 6
 SLOW_STEP = 0.5
 BUDGET = 4.0
 """In seconds. After it, further pairs of a method and a task are estimated from those that were timed."""
+Pair = tuple[str, object]
+"""A method and a task."""
 log = logging.getLogger(__name__)
 
 
@@ -139,9 +141,7 @@ def _time_run(run: Run, size: _Size, device: torch.device) -> float:
     return seconds + per_item * (size.items - few) + settings.epochs * size.scored * predicting
 
 
-def _complete(
-    timed: Mapping[tuple[object, object], float], wanted: Sequence[tuple[object, object]]
-) -> list[float]:
+def _complete(timed: Mapping[Pair, float], wanted: Sequence[Pair]) -> list[float]:
     """The times of pairs of a method and a task, as the product of a factor for each. NaN where one has none."""
     names = list({name for pair in timed for name in pair})
     design = np.array([[name in pair for name in names] for pair in timed], float).reshape(

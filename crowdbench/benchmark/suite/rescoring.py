@@ -7,11 +7,12 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdbench.benchmark.store.records import Predictions, Result
 from crowdbench.benchmark.store.results import reference_results
 from crowdbench.benchmark.store.true_labels import cache_test_labels, cached_test_labels
-from crowdbench.core.crowds.annotations import Ints
+from crowdbench.core.crowds.annotations import Floats, Ints
 from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.settings.suites import Suite
 from crowdbench.core.util.files import data_folder, hash_arrays
@@ -70,7 +71,9 @@ def _revealed(runs: Sequence[Predictions], classes: int) -> Ints:
     return np.where(deduced, possible.argmax(axis=1), truth)
 
 
-def _macro_f1_range(answers: Ints, right: Ints, truth: Ints, classes: int) -> tuple[float, float]:
+def _macro_f1_range(
+    answers: Ints, right: NDArray[np.bool_], truth: Ints, classes: int
+) -> tuple[float, float]:
     """The least and the most that it can be, whichever classes the unknown items have. Both are exact if none is."""
     truth = np.where(right, answers, truth)
     hits = np.bincount(answers[right], minlength=classes)
@@ -86,7 +89,7 @@ def _macro_f1_range(answers: Ints, right: Ints, truth: Ints, classes: int) -> tu
 
 
 def _impossible(result: Result) -> Iterator[str]:
-    curves = {}
+    curves = dict[str, Floats]()
     for name in ("accuracy", "macro_f1", "log_loss", "calibration_error"):
         if name not in result.curve:
             yield f"it has no {name}"

@@ -16,6 +16,31 @@ from crowdbench.engine.plugins.bytecode import steps, with_inner
 from crowdbench.engine.plugins.ownership import is_own
 
 _CACHED_FUNCTION = type(lru_cache(len))
+_FORMER_HOMES = {
+    "base.errors": "InputError",
+    "crowd.aggregator": "Aggregator Evidence",
+    "crowd.annotations": "Annotations",
+    "crowd.consensus": "dawid_skene",
+    "plugins.live_objects": "_cached _named_property",
+    "training.annotator_table": "AnnotatorTable",
+    "training.backbones": "Backbone",
+    "training.batches": "Batch",
+    "training.config": "Added MethodConfig",
+    "training.method": "CrowdMethod LossMethod",
+    "training.optimizers": "Optimizer",
+    "training.search": "Search",
+    "training.stages": "Stage",
+    "training.task": "Task",
+}
+
+
+def _hashed_home(module: str, name: str) -> str:
+    """Stored versions have hashed crowdbench's own names with their modules, so a move must not show."""
+    if module.startswith("crowdbench."):
+        for former, names in _FORMER_HOMES.items():
+            if name in names.split():
+                return f"crowdbench.{former}"
+    return module
 
 
 def is_importable(value: Any) -> bool:
@@ -81,7 +106,7 @@ class LiveHash:
             return [value.__name__]
         if isinstance(value, type | FunctionType | _CACHED_FUNCTION) and is_importable(value):
             self.imported.append(value)
-            return value.__module__, value.__qualname__
+            return _hashed_home(value.__module__, value.__qualname__), value.__qualname__
         if isinstance(value, type):
             return self._class_parts(value)
         if isinstance(value, FunctionType):

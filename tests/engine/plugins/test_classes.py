@@ -102,6 +102,17 @@ def test_the_version_follows_all_that_the_class_refers_to(notebook):
     assert len({load_method(notebook(text).Mine).version for text in texts}) == len(texts)
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the hash is of Python 3.11's compiled code")
+def test_a_class_keeps_the_version_under_which_its_runs_were_stored(notebook):
+    cell = """
+from crowdbench import LossMethod
+class Mine(LossMethod):
+    def loss(self, batch):
+        return -self.model(batch.inputs).log_softmax(dim=1)[batch.rows, batch.labels].mean()
+"""
+    assert load_method(notebook(cell).Mine).version == "0+767c9a44"
+
+
 def test_and_nothing_else(notebook):
     dressed = CELL.replace("batch):\n", 'batch):\n        """What."""\n\n        # Why.\n').replace(
         "1.0, 1,", "1.0, 2,"

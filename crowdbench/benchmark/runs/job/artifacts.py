@@ -129,7 +129,7 @@ def _save_probabilities(learnt: TrainedRun, origin: Origin, path: Path) -> None:
 
 
 def _save_confusions(learnt: TrainedRun, origin: Origin, path: Path) -> None:
-    crowd, rates = learnt.training.task.annotations, estimated_confusions(learnt.training)
+    crowd, rates = learnt.ready.split.training, estimated_confusions(learnt.training)
     if rates is None:  # An empty file, so that the run is not trained again and again for it.
         rates = np.zeros((0, crowd.num_classes, crowd.num_classes), np.float32)
     write_arrays(

@@ -29,7 +29,7 @@ def estimated_confusions(training: Training) -> NDArray[np.float32] | None:
     task = training.task
     shape = task.num_annotators, task.num_classes, task.num_classes
     if rates.shape == shape and rates.min() >= 0 and np.allclose(rates.sum(axis=2), 1, atol=1e-3):
-        return rates
+        return rates[training.pool]
     log.warning(
         "Ignored %s.annotator_confusions, which must give the shape %s and rows of probabilities.",
         *(type(method).__name__, shape),

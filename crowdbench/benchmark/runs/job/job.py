@@ -155,7 +155,8 @@ def train_and_score(
     if spec.groups and ready.truth is not None and training.method.role == "method":
         with torch.no_grad(), training.as_scored() as method:
             if (estimates := method.annotator_accuracy()) is not None:
-                recovery = score_recovery(estimates.detach().cpu().numpy(), split.training, ready.truth)
+                accuracies = estimates.detach().cpu().numpy()[training.pool]
+                recovery = score_recovery(accuracies, split.training, ready.truth)
         if has_summary(split.training) and (rates := estimated_confusions(training)) is not None:
             confusions = summarise_confusions(
                 rates, split.training, ready.truth, spec.groups, data.class_names
