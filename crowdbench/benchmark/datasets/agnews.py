@@ -6,17 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
-from crowdbench.benchmark.datasets.published import Published
+from crowdbench.benchmark.datasets.download import GITHUB, Remote
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import stratified, unseen
 from crowdbench.benchmark.datasets.votes import Vote, collect_votes, expect_right
 from crowdbench.core.crowds.annotations import Ints
-from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
-ADDRESS = "https://raw.githubusercontent.com"
 CROWD = "varuntotakura/al_rcta/13f30c3e5641da0c9c7196d6313ed76288473a8e/Data_AGNewsGroups/Annotations"
 # Each annotator's workbook, and how many of its 3,000 rows hold a label.
 WORKBOOKS = {
@@ -32,41 +29,34 @@ FILES = (
 CLASS_NAMES = ("World", "Sports", "Business", "Sci/Tech")
 
 
-class AGNews(Published):
+class AGNews(PublishedCrowd):
+    name = "agnews"
     title = "AG News"
-    citation = BY_DATASET["agnews"]
     input_kind = "texts"
-    real_crowd = True
+    remotes = tuple(Remote(f"{GITHUB}/{file}") for file in FILES)
 
-    def identity(self) -> str:
-        return "agnews-1"
-
-    def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        return obtain(_read, folder / "agnews", [Remote(f"{ADDRESS}/{file}") for file in FILES])
-
-
-def _read(folder: Path) -> Dataset:
-    descriptions, votes = _read_workbooks(folder)
-    texts = np.array(list(descriptions.values()), dtype=object)
-    with reading(folder / "AG_Upwork_*.xlsx"):
-        expect("number of articles", len(texts), 3000)
-        annotations = collect_votes(
-            votes, list(descriptions), annotators=10, labels_per_class=(8697, 6931, 7318, 5822)
+    def parse(self, folder: Path) -> Dataset:
+        descriptions, votes = _read_workbooks(folder)
+        texts = np.array(list(descriptions.values()), dtype=object)
+        with reading(folder / "AG_Upwork_*.xlsx"):
+            expect("number of articles", len(texts), 3000)
+            annotations = collect_votes(
+                votes, list(descriptions), annotators=10, labels_per_class=(8697, 6931, 7318, 5822)
+            )
+        with reading(path := folder / "labels.txt"):
+            labels = np.array(path.read_text(encoding="utf-8-sig").split(), dtype=np.int64) - 1
+            expect("number of articles of each class", np.bincount(labels).tolist(), [30000] * 4)
+            truth = labels[list(descriptions)]
+            expect_right(annotations, truth, 21734)
+        test_texts, test_labels = _read_test_set(folder / "test.csv", texts)
+        return Dataset(
+            class_names=CLASS_NAMES,
+            train_inputs=texts,
+            train_labels=truth,
+            annotations=annotations,
+            test_inputs=test_texts,
+            test_labels=test_labels,
         )
-    with reading(path := folder / "labels.txt"):
-        labels = np.array(path.read_text(encoding="utf-8-sig").split(), dtype=np.int64) - 1
-        expect("number of articles of each class", np.bincount(labels).tolist(), [30000] * 4)
-        truth = labels[list(descriptions)]
-        expect_right(annotations, truth, 21734)
-    test_texts, test_labels = _read_test_set(folder / "test.csv", texts)
-    return Dataset(
-        class_names=CLASS_NAMES,
-        train_inputs=texts,
-        train_labels=truth,
-        annotations=annotations,
-        test_inputs=test_texts,
-        test_labels=test_labels,
-    )
 
 
 def _read_workbooks(folder: Path) -> tuple[dict[int, str], list[Vote]]:

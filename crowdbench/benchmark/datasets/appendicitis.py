@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.download import GITHUB, Remote
 from crowdbench.benchmark.datasets.tables import hold_out
 from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, read_table
@@ -15,7 +14,6 @@ ADDRESS = f"{GITHUB}/bwallace/crowd-sourced-ebm/297806d9f7db602b1f0c1f046d61a462
 class Appendicitis(TextCrowd):
     name = "appendicitis"
     title = "Appendicitis"
-    citation = BY_DATASET[name]
     # The published names differ only in case, which some file systems ignore.
     remotes = (
         Remote(f"{ADDRESS}/Results/Appendicitis.csv", saved_as="results.csv"),

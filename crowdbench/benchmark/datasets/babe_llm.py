@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.mbic import CLASSES, EXPERTS, read_experts
 from crowdbench.benchmark.datasets.splits import stratified, text_key
@@ -23,7 +22,6 @@ TRAINING_ITEMS = 2000
 class BabeLLM(TextCrowd):
     name = "babe-llm"
     title = "BABE-LLM"
-    citation = BY_DATASET[name]
     remotes = (
         *on_github(
             "Media-Bias-Group/llm-annotations-annomatic/d6298d3d4e706005a56ab313dff401a9fd9f4aa1/benchmark/zero-shot",

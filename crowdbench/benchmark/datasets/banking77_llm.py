@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.text_crowd import (
@@ -43,7 +42,6 @@ ANSWERS = (
 class Banking77LLM(TextCrowd):
     name = "banking77-llm"
     title = "Banking77-LLM"
-    citation = BY_DATASET[name]
     remotes = (
         *on_github(
             "gtfintechlab/FLaME/fdc93eb5f7aa86951d33e5654c0dc253f5f8baea/evaluation_results/banking77",

@@ -1,51 +1,39 @@
 """The format of CEKA (Zhang, Sheng, Nicholson and Wu), in which Leaves and Income are published."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import stratified
 from crowdbench.benchmark.datasets.votes import collect_votes, expect_right
 from crowdbench.engine.features.dataset import Dataset
 
-ADDRESS = (
-    "https://raw.githubusercontent.com/qinxfu1/ActiveLearning/7387d46d5111ca774635f4898f9a1b0a602e2f4c"
-    "/WorkSpace/Ceka/data/real-world"
-)
+FOLDER = "qinxfu1/ActiveLearning/7387d46d5111ca774635f4898f9a1b0a602e2f4c/WorkSpace/Ceka/data/real-world"
 
 
-@dataclass(frozen=True, kw_only=True)
-class CekaFiles:
-    """The names of a set's three files, and what they must hold."""
+class CekaCrowd(PublishedCrowd):
+    """Its three remotes are the table, the responses and the true classes."""
 
-    remote_folder: str
-    table: str
-    responses: str
-    gold: str
     table_checksum: str
     annotators: int
     labels_per_class: Sequence[int]
     right_labels: int
 
-    def load(self, home: Path) -> Dataset:
-        names = self.table, self.responses, self.gold
-        return obtain(self._read, home, [Remote(f"{ADDRESS}/{self.remote_folder}/{name}") for name in names])
-
-    def _read(self, folder: Path) -> Dataset:
-        with reading(path := folder / self.table):
+    def parse(self, folder: Path) -> Dataset:
+        table, responses, true_classes = (folder / remote.name for remote in self.remotes)
+        with reading(path := table):
             lines = _lines(path)
             expect_content(lines, self.table_checksum)
             ids, features = _parse_arffx(lines)
-        with reading(path := folder / self.gold):
+        with reading(path := true_classes):
             gold = dict(line.split() for line in _lines(path))
             truth = np.array([gold[item] for item in ids], dtype=np.int64)
             expect("number of classes that contradict the table", (truth != features[:, -1]).sum(), 0)
-        with reading(path := folder / self.responses):
+        with reading(path := responses):
             votes = ((item, worker, int(label)) for worker, item, label in map(str.split, _lines(path)))
             annotations = collect_votes(
                 votes, ids, annotators=self.annotators, labels_per_class=self.labels_per_class

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.tables import hold_out
@@ -22,7 +21,6 @@ class Emoji(TextCrowd):
         "Emoji's publisher numbers the annotators from 0 to 3 without saying that each number is one person. "
         "They are taken to be four people, because their accuracies differ steadily."
     )
-    citation = BY_DATASET[name]
     remotes = on_github("keimoriyama/TweetEval_Annotated/55a5efae509cc8497c306e3986e2c5b83808054c", FILE)
     counts = Counts(3000, 4, 12000, 4644, 2000, 990)
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd, class_numbers, read_table
 
@@ -14,7 +13,6 @@ CLASS_NAMES = ("anger", "disgust", "fear", "guilt", "joy", "sadness", "shame")
 class EnISEAR(TextCrowd):
     name = "enisear"
     title = "enISEAR"
-    citation = BY_DATASET[name]
     remotes = on_github(
         "lionisakis/ATCS/8dbd1148d4dbbef659ec1beeee72c4fcc8e5d8da/dataset/deISEARenISEAR",
         "enISEAR_validation.tsv",

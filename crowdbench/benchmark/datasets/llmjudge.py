@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.splits import text_key
@@ -31,7 +30,6 @@ CLASS_NAMES = ("irrelevant", "related", "highly relevant", "perfectly relevant")
 class LLMJudge(TextCrowd):
     name = "llmjudge"
     title = "LLMJudge"
-    citation = BY_DATASET[name]
     remotes = (
         *on_github(
             "llm4eval/LLMJudge-benchmark/968a1f9c962fddfc6508faa2d45e3e7edd1c3829/submissions/scores", *RUNS

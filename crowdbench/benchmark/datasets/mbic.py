@@ -5,14 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
-from crowdbench.benchmark.datasets.published import Published
+from crowdbench.benchmark.datasets.download import Remote
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import text_key
 from crowdbench.benchmark.datasets.votes import collect_votes, expect_right
 from crowdbench.core.crowds.annotations import Annotations
-from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
 ADDRESS = (
@@ -25,35 +23,28 @@ EXPERTS = Remote(f"{ADDRESS}/data/{EXPERTS_FILE}")
 CLASSES = {"Non-biased": 0, "Biased": 1}
 
 
-class MBIC(Published):
+class MBIC(PublishedCrowd):
+    name = "mbic"
     title = "MBIC"
-    citation = BY_DATASET["mbic"]
     input_kind = "texts"
-    real_crowd = True
+    remotes = (Remote(f"{ADDRESS}/data/{CROWD_FILE}"), EXPERTS)
 
-    def identity(self) -> str:
-        return "mbic-1"
-
-    def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        return obtain(_read, folder / "mbic", [Remote(f"{ADDRESS}/data/{CROWD_FILE}"), EXPERTS])
-
-
-def _read(folder: Path) -> Dataset:
-    texts, annotations = _read_crowd(folder / CROWD_FILE)
-    experts = read_experts(folder)
-    with reading(folder / EXPERTS_FILE):
-        truth = np.array([experts[key][1] if key in experts else -1 for key in texts], dtype=np.int64)
-        test = [row for key, row in experts.items() if key not in texts]
-        expect("number of sentences that the crowd never saw", len(test), 1971)
-        expect_right(annotations, truth, 11451)
-    return Dataset(
-        class_names=tuple(CLASSES),
-        train_inputs=np.array(list(texts.values()), dtype=object),
-        train_labels=truth,
-        annotations=annotations,
-        test_inputs=np.array([text for text, _ in test], dtype=object),
-        test_labels=np.array([label for _, label in test], dtype=np.int64),
-    )
+    def parse(self, folder: Path) -> Dataset:
+        texts, annotations = _read_crowd(folder / CROWD_FILE)
+        experts = read_experts(folder)
+        with reading(folder / EXPERTS_FILE):
+            truth = np.array([experts[key][1] if key in experts else -1 for key in texts], dtype=np.int64)
+            test = [row for key, row in experts.items() if key not in texts]
+            expect("number of sentences that the crowd never saw", len(test), 1971)
+            expect_right(annotations, truth, 11451)
+        return Dataset(
+            class_names=tuple(CLASSES),
+            train_inputs=np.array(list(texts.values()), dtype=object),
+            train_labels=truth,
+            annotations=annotations,
+            test_inputs=np.array([text for text, _ in test], dtype=object),
+            test_labels=np.array([label for _, label in test], dtype=np.int64),
+        )
 
 
 def read_experts(folder: Path) -> dict[str, tuple[str, int]]:

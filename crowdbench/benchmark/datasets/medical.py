@@ -5,19 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
-from crowdbench.benchmark.datasets.published import Published
+from crowdbench.benchmark.datasets.download import on_github
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import unseen
 from crowdbench.benchmark.datasets.votes import Vote, collect_votes
-from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
-ADDRESS = (
-    "https://raw.githubusercontent.com/CrowdTruth/Medical-Relation-Extraction"
-    "/585c158864f91d7e7666f70d3b705294186e1378"
-)
+REPOSITORY = "CrowdTruth/Medical-Relation-Extraction/585c158864f91d7e7666f70d3b705294186e1378"
 SENTENCES_FILE = "ground_truth_treat.csv"
 ROWS_PER_BATCH = (
     *(750, 735, 765, 720, 720, 765, 645, 585, 1036, 1501, 1395, 1457, 1590, 1560, 1427, 690),
@@ -28,43 +23,35 @@ BATCHES = {f"RelEx_batch_{number:02}.csv": rows for number, rows in enumerate(RO
 EXPERT_CLASSES = {"-1": 0, "1": 1}
 
 
-class Medical(Published):
+class Medical(PublishedCrowd):
+    name = "medical"
     title = "Medical"
-    citation = BY_DATASET["medical"]
     input_kind = "texts"
-    real_crowd = True
     has_true_labels = False
+    remotes = on_github(REPOSITORY, SENTENCES_FILE, *(f"raw/RelEx/{batch}" for batch in BATCHES))
 
-    def identity(self) -> str:
-        return "medical-1"
-
-    def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        files = [SENTENCES_FILE, *(f"raw/RelEx/{name}" for name in BATCHES)]
-        return obtain(_read, folder / "medical", [Remote(f"{ADDRESS}/{file}") for file in files])
-
-
-def _read(folder: Path) -> Dataset:
-    votes = [vote for name in BATCHES for vote in _read_votes(folder / name)]
-    with reading(path := folder / SENTENCES_FILE), path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-        expect_content([[row["SID"], row["expert"], _text(row)] for row in rows], "4e04bb8ea350")
-        test = [row for row in rows if row["expert"]]
-        expect("number of sentences with an expert's label", len(test), 621)
-    voted = {item for item, _, _ in votes}
-    others = [row for row in rows if not row["expert"] and row["SID"] in voted]
-    new = unseen((row["sentence"] for row in others), (row["sentence"] for row in test))
-    train = [others[place] for place in new]
-    with reading(folder / "RelEx_batch_*.csv"):
-        expect("number of training sentences", len(train), 2514)
-        items = [row["SID"] for row in train]
-        annotations = collect_votes(votes, items, annotators=455, labels_per_class=(28211, 10942))
-    return Dataset(
-        class_names=("other", "treats"),
-        train_inputs=np.array([_text(row) for row in train], dtype=object),
-        annotations=annotations,
-        test_inputs=np.array([_text(row) for row in test], dtype=object),
-        test_labels=np.array([EXPERT_CLASSES[row["expert"]] for row in test], dtype=np.int64),
-    )
+    def parse(self, folder: Path) -> Dataset:
+        votes = [vote for name in BATCHES for vote in _read_votes(folder / name)]
+        with reading(path := folder / SENTENCES_FILE), path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+            expect_content([[row["SID"], row["expert"], _text(row)] for row in rows], "4e04bb8ea350")
+            test = [row for row in rows if row["expert"]]
+            expect("number of sentences with an expert's label", len(test), 621)
+        voted = {item for item, _, _ in votes}
+        others = [row for row in rows if not row["expert"] and row["SID"] in voted]
+        new = unseen((row["sentence"] for row in others), (row["sentence"] for row in test))
+        train = [others[place] for place in new]
+        with reading(folder / "RelEx_batch_*.csv"):
+            expect("number of training sentences", len(train), 2514)
+            items = [row["SID"] for row in train]
+            annotations = collect_votes(votes, items, annotators=455, labels_per_class=(28211, 10942))
+        return Dataset(
+            class_names=("other", "treats"),
+            train_inputs=np.array([_text(row) for row in train], dtype=object),
+            annotations=annotations,
+            test_inputs=np.array([_text(row) for row in test], dtype=object),
+            test_labels=np.array([EXPERT_CLASSES[row["expert"]] for row in test], dtype=np.int64),
+        )
 
 
 def _text(row: dict[str, str]) -> str:

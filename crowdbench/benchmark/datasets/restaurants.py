@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.text_crowd import Counts, Tables, TextCrowd
@@ -19,7 +18,6 @@ CLASS_NAMES = ("1 star", "2 stars", "3 stars", "4 stars", "5 stars")
 class Restaurants(TextCrowd):
     name = "restaurants"
     title = "Restaurants"
-    citation = BY_DATASET[name]
     remotes = on_github("CEBaBing/CEBaB/40e68518fe66a3b5e53b52741c5b180c8a096295", f"{ARCHIVE}.zip")
     counts = Counts(1755, 150, 8775, 3982, 1755, 544)
     checksum = "5e49351cee18"

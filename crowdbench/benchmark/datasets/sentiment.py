@@ -6,17 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
-from crowdbench.benchmark.datasets.published import Published
+from crowdbench.benchmark.datasets.download import GITHUB, Remote
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import stratified, unseen
 from crowdbench.benchmark.datasets.votes import collect_votes, expect_right
 from crowdbench.core.crowds.annotations import Ints
-from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
-ADDRESS = "https://raw.githubusercontent.com"
 CROWD = "fmenat/PyLearningCrowds/0edf617d0357a43b48dc53f10f4181ec0163d4db/data/Sentiment"
 FILES = (
     f"{CROWD}/answers.txt",
@@ -27,41 +24,34 @@ FILES = (
 ITEMS = 4999
 
 
-class Sentiment(Published):
+class Sentiment(PublishedCrowd):
+    name = "sentiment"
     title = "Sentiment"
-    citation = BY_DATASET["sentiment"]
     input_kind = "texts"
-    real_crowd = True
+    remotes = tuple(Remote(f"{GITHUB}/{file}") for file in FILES)
 
-    def identity(self) -> str:
-        return "sentiment-1"
-
-    def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        return obtain(_read, folder / "sentiment", [Remote(f"{ADDRESS}/{file}") for file in FILES])
-
-
-def _read(folder: Path) -> Dataset:
-    with reading(path := folder / "Sentiment_text_train.txt"):
-        texts = np.array(_lines(path.read_bytes()), dtype=object)
-        expect("number of sentences", len(texts), ITEMS)
-        expect_content(texts.tolist(), "4147e7ace5d7")
-    with reading(path := folder / "Sentiment_Z_train.txt"):
-        truth = np.array(_lines(path.read_bytes()), dtype=np.int64)
-        expect_content(truth.tolist(), "5a1e4df9292d")
-    with reading(path := folder / "answers.txt"):
-        answers = np.array([line.split() for line in _lines(path.read_bytes())], dtype=np.int64)
-        votes = ((item, column, answers[item, column]) for item, column in np.argwhere(answers != -1))
-        annotations = collect_votes(votes, range(ITEMS), annotators=203, labels_per_class=(12918, 14828))
-        expect_right(annotations, truth, 21905)
-    test_texts, test_labels = _read_test_set(folder / "sentence_polarity.zip", texts)
-    return Dataset(
-        class_names=("negative", "positive"),
-        train_inputs=texts,
-        train_labels=truth,
-        annotations=annotations,
-        test_inputs=test_texts,
-        test_labels=test_labels,
-    )
+    def parse(self, folder: Path) -> Dataset:
+        with reading(path := folder / "Sentiment_text_train.txt"):
+            texts = np.array(_lines(path.read_bytes()), dtype=object)
+            expect("number of sentences", len(texts), ITEMS)
+            expect_content(texts.tolist(), "4147e7ace5d7")
+        with reading(path := folder / "Sentiment_Z_train.txt"):
+            truth = np.array(_lines(path.read_bytes()), dtype=np.int64)
+            expect_content(truth.tolist(), "5a1e4df9292d")
+        with reading(path := folder / "answers.txt"):
+            answers = np.array([line.split() for line in _lines(path.read_bytes())], dtype=np.int64)
+            votes = ((item, column, answers[item, column]) for item, column in np.argwhere(answers != -1))
+            annotations = collect_votes(votes, range(ITEMS), annotators=203, labels_per_class=(12918, 14828))
+            expect_right(annotations, truth, 21905)
+        test_texts, test_labels = _read_test_set(folder / "sentence_polarity.zip", texts)
+        return Dataset(
+            class_names=("negative", "positive"),
+            train_inputs=texts,
+            train_labels=truth,
+            annotations=annotations,
+            test_inputs=test_texts,
+            test_labels=test_labels,
+        )
 
 
 def _read_test_set(path: Path, training: NDArray[np.object_]) -> tuple[NDArray[np.object_], Ints]:

@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
-from crowdbench.benchmark.datasets.download import Remote, obtain
-from crowdbench.benchmark.datasets.published import Published
+from crowdbench.benchmark.datasets.published import PublishedCrowd
 from crowdbench.benchmark.datasets.splits import MOST_TEST_ITEMS, MOST_TRAINING_ITEMS, text_key
 from crowdbench.benchmark.datasets.tables import split_tables
-from crowdbench.core.settings.shared import DataSettings
 from crowdbench.engine.features.dataset import Dataset
 
 E_MAIL_ADDRESS = r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}"
@@ -39,10 +37,8 @@ class Counts(NamedTuple):
     test_items: int
 
 
-class TextCrowd(Published):
+class TextCrowd(PublishedCrowd):
     input_kind = "texts"
-    real_crowd = True
-    remotes: tuple[Remote, ...]
     counts: Counts
     checksum = ""
     """Of the training and test texts. It is known only where the published files themselves were at hand."""
@@ -51,13 +47,7 @@ class TextCrowd(Published):
     def read(self, folder: Path) -> Tables:
         """From the publisher's files, which lie side by side in `folder`."""
 
-    def identity(self) -> str:
-        return f"{self.name}-1"
-
-    def load(self, folder: Path, settings: DataSettings) -> Dataset:
-        return obtain(self._checked, folder / self.name, self.remotes)
-
-    def _checked(self, folder: Path) -> Dataset:
+    def parse(self, folder: Path) -> Dataset:
         with reading(folder):
             tables = self.read(folder)
             labels = tables.labels.drop_duplicates(["item", "annotator"], keep="last")
@@ -73,7 +63,7 @@ class TextCrowd(Published):
             assert dataset.test_inputs is not None
             right = labels["label"] == labels["item"].map(tables.items["truth"])
             crowd = labels["item"].nunique(), labels["annotator"].nunique(), len(labels), right.sum()
-            found = Counts(*map(int, crowd), len(dataset.train_inputs), len(dataset.test_inputs))
+            found = *crowd, len(dataset.train_inputs), len(dataset.test_inputs)
             for what, count, published in zip(Counts._fields, found, self.counts, strict=True):
                 expect(f"number of {what.replace('_', ' ')}", count, published)
             if self.checksum:
@@ -83,9 +73,9 @@ class TextCrowd(Published):
 
 def read_table(path: Path, columns: list[str], *, header: bool = True, **options: Any) -> pd.DataFrame:
     """Only these columns, as text, so that the personal details in some files are never read."""
-    named = {"usecols": columns} if header else {"names": columns}
+    options["usecols" if header else "names"] = columns
     with reading(path):
-        table: pd.DataFrame = pd.read_csv(path, dtype=str, keep_default_na=False, **named, **options)
+        table: pd.DataFrame = pd.read_csv(path, dtype=str, keep_default_na=False, **options)
     return table
 
 

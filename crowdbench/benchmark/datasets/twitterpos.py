@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import expect, reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.tables import hold_out
@@ -21,7 +20,6 @@ WORDS_AROUND = 3
 class TwitterPOS(TextCrowd):
     name = "twitterpos"
     title = "Twitter POS"
-    citation = BY_DATASET[name]
     remotes = on_github(
         "copenlu/aggregating-crowd-annotations-ood/eecaa50a32e11f205f40a0961b5f286e3e33f110/data/POS",
         VOTES,

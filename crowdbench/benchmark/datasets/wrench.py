@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdbench.benchmark.datasets.citations import BY_DATASET
 from crowdbench.benchmark.datasets.content_checks import reading
 from crowdbench.benchmark.datasets.download import on_github
 from crowdbench.benchmark.datasets.splits import text_key
@@ -20,7 +19,6 @@ class TrecRules(TextCrowd):
 
     name = "trec-rules"
     title = "TREC-rules"
-    citation = BY_DATASET[name]
     remotes = on_github(
         "gtfintechlab/SiDyP/b80f1c1639e84acf86219298b89f354535fb9093/src/llm/datasets/trec",
         *("train.json", "valid.json", "test.json"),
@@ -43,7 +41,6 @@ class ChemProtRules(TextCrowd):
 
     name = "chemprot-rules"
     title = "ChemProt-rules"
-    citation = BY_DATASET[name]
     remotes = on_github(
         "JerrryNie/DyGen/41902c324779157a272548a008a6e487f6d81acc/datasets/chemprot",
         "valid.json",

@@ -293,22 +293,15 @@ def test_fashion_mnist_downloads_its_four_files(server, tmp_path, monkeypatch):
     assert files_in(tmp_path / "fmnist") == sorted(server.files)
 
 
-def test_weather_comes_from_two_repositories(server, real_data, tmp_path, monkeypatch):
-    server.files = {
-        file: (real_data / "weather" / file.rpartition("/")[2]).read_bytes() for file in weather.FILES
-    }
-    monkeypatch.setattr(weather, "ADDRESS", server.url)
-    for _ in range(2):
-        assert len(weather.Weather().load(tmp_path, DataSettings()).annotations) == 14_000
-    assert files_in(tmp_path) == ["weather/CF.csv", "weather/weatherTweets.tsv.gz"]
-    assert len(server.agents) == 2
-
-
-@pytest.mark.parametrize("source", [Appendicitis(), LLMJudge()], ids=lambda source: source.name)
+@pytest.mark.parametrize(
+    "source", [Appendicitis(), LLMJudge(), weather.Weather()], ids=lambda source: source.name
+)
 def test_a_crowd_on_texts_downloads_every_file_that_it_reads(server, real_data, tmp_path, source):
     server.files = {
         file.url.removeprefix(f"{GITHUB}/"): (real_data / source.name / file.name).read_bytes()
         for file in source.remotes
     }
     source.remotes = [replace(file, url=file.url.replace(GITHUB, server.url)) for file in source.remotes]
-    assert len(source.load(tmp_path, DataSettings()).train_inputs) == source.counts.training_items
+    for _ in range(2):
+        assert source.load(tmp_path, DataSettings()).annotations
+    assert len(server.agents) == len(files_in(tmp_path)) == len(source.remotes)

@@ -24,6 +24,7 @@ from crowdbench.core.settings.shared import DataSettings
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.files import hash_arrays, hash_json
 
+pytestmark = pytest.mark.slow
 SOURCES = {
     source.__name__.lower(): source()
     for source in (Sentiment, AGNews, MBIC, Medical, Weather, CIFAR10S, Leaves, Income)

@@ -159,3 +159,14 @@ def test_a_damaged_file_is_refused_and_left_alone(real_data, tmp_path, file, old
         load_dataset_source(name).load(tmp_path, DataSettings())
     assert str(error.value).count("is damaged") == 1
     assert path.read_bytes() == damaged
+
+
+def test_files_are_parsed_again_only_when_they_change(real_data, tmp_path):
+    shutil.copytree(real_data / "enisear", tmp_path / "enisear", copy_function=shutil.copyfile)
+    source = load_dataset_source("enisear")
+    source.load(tmp_path, DataSettings())
+    source.read = lambda folder: 1 / 0
+    assert len(source.load(tmp_path, DataSettings()).annotations) == 5005
+    (tmp_path / "enisear" / "de2enISEAR.tsv").write_text("other")
+    with pytest.raises(ZeroDivisionError):
+        source.load(tmp_path, DataSettings())
