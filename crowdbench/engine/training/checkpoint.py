@@ -78,7 +78,9 @@ class Checkpoints:
                 f"{self.path} has format {written}; upgrade crowdbench, or start over with --force"
             )
         if run_id != self._run_id or saved.get("revision", 0) != _revision(training):
-            log.warning("The checkpoint %s is of another run or an older revision; this run starts over.", self.path)
+            log.warning(
+                "The checkpoint %s is of another run or an older revision; this run starts over.", self.path
+            )
             return History()
         training.load_state_dict(saved["training"])
         place = f"after epoch {history.epochs}" if history.epochs else "in its first stages"

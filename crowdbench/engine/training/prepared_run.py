@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from crowdbench.core.crowds.annotations import Annotations, Ints
 from crowdbench.core.settings.shared import TrainSettings
+from crowdbench.core.util.errors import InputError
 from crowdbench.engine.features.prepare import Prepared
 from crowdbench.engine.training.batches import Inputs, TrainingData
 from crowdbench.engine.training.loop import Training
@@ -55,7 +56,10 @@ class PreparedRun:
         """The method before its first epoch. Only a ceiling gets the truth, as one perfect annotator."""
         crowd, rows = self.split.training, self.split.train_items
         if method.role == "ceiling":
-            assert self.truth is not None
+            if self.truth is None:
+                raise InputError(
+                    "The data set returns no train_labels for the ceiling. Set has_true_labels = False in its class."
+                )
             known = self.truth >= 0
             items, rows = np.arange(known.sum()), rows[known]
             crowd = Annotations(items, 0 * items, self.truth[known], len(items), 1, crowd.num_classes)
