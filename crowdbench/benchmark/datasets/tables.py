@@ -108,6 +108,6 @@ def hold_out(
 ) -> "pd.Series[str]":
     """The column `part` for a set with no published split. A group stays whole, in the class of its first item."""
     numbers = np.arange(len(truth)) if groups is None else pd.factorize(groups)[0]
-    classes = truth.to_numpy(np.int64)[np.unique(numbers, return_index=True)[1]]
+    classes = np.asarray(truth, np.int64)[np.unique(numbers, return_index=True)[1]]
     chosen = stratified(classes, round(share * len(classes)))
     return pd.Series(np.where(np.isin(numbers, chosen), "test", "train"), truth.index, dtype=str)
