@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from crowdbench.benchmark.report.compare.collection import Results, match_focus, names_in, read_copies
+from crowdbench.benchmark.report.compare.collection import (
+    Results,
+    match_focus,
+    names_in,
+    read_copies,
+    seldom_collecting,
+)
 from crowdbench.benchmark.report.compare.entrants import Roster, make_roster, parse_tag
 from crowdbench.benchmark.report.compare.scores import TEST_SCORES
 from crowdbench.benchmark.report.compare.standings import VIEWS, Standings
@@ -25,6 +31,7 @@ OVERVIEW = "all"
 log = logging.getLogger(__name__)
 
 
+@seldom_collecting()
 def make_leaderboard(
     results: Results | None = None,
     *,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crowdbench import __version__
 from crowdbench.benchmark.report.compare.boards import Board
-from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in
+from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in, seldom_collecting
 from crowdbench.benchmark.report.compare.entrants import make_roster, parse_tag
 from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES, logged_scores
 from crowdbench.benchmark.report.compare.standings import Standings
@@ -44,6 +44,7 @@ class Part:
     folded: bool = False
 
 
+@seldom_collecting()
 def write_report(
     results: str | Path,
     out: str | Path,

@@ -7,7 +7,13 @@ from typing import Any
 from rich.console import Console
 
 from crowdbench.benchmark.report.compare.boards import Board
-from crowdbench.benchmark.report.compare.collection import Collection, Results, collect, names_in
+from crowdbench.benchmark.report.compare.collection import (
+    Collection,
+    Results,
+    collect,
+    names_in,
+    seldom_collecting,
+)
 from crowdbench.benchmark.report.compare.published import published_scores
 from crowdbench.benchmark.report.compare.scores import ACCURACY, METRICS, TEST_SCORES, logged_scores
 from crowdbench.benchmark.report.formats.as_csv import as_csv
@@ -39,6 +45,7 @@ ASCII = {"±": "+/-", "≠": "!=", "≥": ">=", **dict(zip("↑↓─–×≈†
 log = logging.getLogger(__name__)
 
 
+@seldom_collecting()
 def make_table(
     results: Results,
     *,

@@ -75,7 +75,7 @@ def test_curves_purity_and_cost_plot_the_stored_numbers(undrawn):
     (board,) = main_boards(tabulate(runs))
     curves = figures.curve_figure(board, board.columns[0])
     np.testing.assert_allclose(curves.lines[1].get_xydata(), [[1, 60], [2, 70], [3, 80]])
-    assert [text.get_text() for text in curves.figure.legends[0].texts] == ["MajorVote [1/2 seeds]", "CCC"]
+    assert [text.get_text() for text in curves.figure.texts] == ["MajorVote [1/2 seeds]", "CCC"]
     (purity,) = figures.purity_figure(board, board.columns[0]).lines
     np.testing.assert_allclose(purity.get_ydata(), [np.nan, 85, 95])
     cost = figures.cost_figure(board, board.columns[0]).lines[-1]
@@ -102,7 +102,7 @@ def test_variants_differ_in_colour_and_line_and_the_focus_is_marked(undrawn, met
     assert len({line.get_color() for line in axes.lines}) == 6
     assert len({line.get_linestyle() for line in variants}) == 4
     assert [line for line in axes.lines if line.get_path_effects()] == variants
-    bold = [text.get_weight() == "bold" for text in axes.figure.legends[0].texts]
+    bold = [text.get_weight() == "bold" for text in axes.figure.texts]
     assert bold == [row.method == method for row in board.rows]
 
 
@@ -209,7 +209,7 @@ def test_the_leaderboards_figures_plot_its_numbers(undrawn):
     assert [line.get_xdata()[0] for line in ratings.lines[1:]] == list(standings.ranking["elo"])
     elo, margin = standings.ranking.iloc[1][["elo", "margin"]]
     assert list(ratings.collections[0].get_segments()[1][:, 0]) == [elo - margin, elo + margin]
-    for labels in (ratings.get_yticklabels(), gains.get_yticklabels(), costs.figure.legends[0].texts):
+    for labels in (ratings.get_yticklabels(), gains.get_yticklabels(), costs.figure.texts):
         assert [label.get_text().split()[-1] for label in labels if label.get_weight() == "bold"] == ["slow"]
     np.testing.assert_allclose(costs.lines[0].get_xydata(), [[1, 70], [2, 75.5]])
     np.testing.assert_allclose(gains.images[0].get_array(), [[20] * 4, [8, -2, 8, 8], [2] * 4])

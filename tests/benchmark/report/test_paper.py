@@ -112,7 +112,7 @@ def test_estimated_confusions_stand_below_the_true_ones_of_the_same_crowd(undraw
     runs = [run("conal", 0, 0.1, 0.9), run("conal", 1, 0.2, 0.4), run("mine", 1, 0.2, 0.6), result("ccc")]
     (board,) = main_boards(tabulate(runs))
     axes = confusion_figure(board, board.columns[0])
-    assert [image.get_array().mean() for image in axes.images] == pytest.approx([0.2, 0.4, 0.6])
+    assert [part.mean() for part in np.split(axes.images[0].get_array(), 3)] == pytest.approx([0.2, 0.4, 0.6])
     assert [label.get_text() for label in axes.get_yticklabels()] == ["True", "CoNAL", "mine"]
 
 
@@ -121,7 +121,7 @@ def test_a_plug_in_is_in_the_cost_figure_from_other_hardware_with_a_marker_of_it
         tabulate([result("major-vote", seconds=10), result("mine", seconds=30, hardware="laptop")])
     )
     axes = plots.cost_figure(board, board.columns[0])
-    assert axes.lines[-1].get_xdata() == [3] and axes.figure.legends[0].texts[-1].get_text() == "mine ≠"
+    assert axes.lines[-1].get_xdata() == [3] and axes.figure.texts[-1].get_text() == "mine ≠"
     rows = [Row(name, "", name, False) for name in [*LOOKS, *(f"mine-{i}" for i in range(6))]]
     assert len({repr(look["marker"]) for look in looks(rows).values()}) == len(rows)
 

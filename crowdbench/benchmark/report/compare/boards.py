@@ -1,6 +1,7 @@
 """Sorts runs into boards. A board gives each run the row and the column that it has in one table."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbench.benchmark.report.compare import naming, stats
+from crowdbench.benchmark.report.compare import naming
 from crowdbench.benchmark.report.compare.frame import merge_folds, time_ratios
 from crowdbench.benchmark.report.compare.naming import group_by, natural
 from crowdbench.benchmark.report.compare.published import paper_datasets
@@ -130,11 +131,14 @@ class Board:
         Beside `mean`, `std` and `n`, it counts the `seeds` of the column, and the cell's `finished` and `failed`
         ones. `merit` is the mean as printed, with higher better, so that ties and margins agree with the page.
         """
-        counts = self.runs.groupby(["row", "column"], sort=False)[["finished", "failed"]].sum()
-        cells = pd.concat([stats.summarise(self.runs.assign(value=values)), counts], axis=1)
+        by_cell = self.runs.assign(value=values).groupby(["row", "column"], sort=False)
+        cells = by_cell["value"].agg(mean="mean", std="std", n="count")
+        cells[["finished", "failed"]] = by_cell[["finished", "failed"]].sum().to_numpy()
         cells["seeds"] = [column.seeds for _, column in cells.index]
-        merit = [score.sign * round(mean, score.digits) for mean in cells["mean"]]
-        cells["merit"] = pd.Series(merit, cells.index).mask([row.ceiling for row, _ in cells.index])
+        means = zip(cells.index, cells["mean"], strict=True)
+        cells["merit"] = [
+            math.nan if row.ceiling else score.sign * round(mean, score.digits) for (row, _), mean in means
+        ]
         rivals = cells.groupby(level="column", sort=False)["merit"]
         contested = (rivals.transform("count") > 1) & bool(score.sign)
         return cells.assign(rank=rivals.rank("min", ascending=False).where(contested))

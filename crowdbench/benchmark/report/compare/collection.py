@@ -1,6 +1,8 @@
 """Reads and filters results, and sorts them into the boards that tables and figures are made from."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,6 +103,17 @@ def names_in(given: Sequence[str] | None) -> list[str]:
     """A list of names, each of which may also be several with commas between them."""
     texts = [given] if isinstance(given, str) else given or ()
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Thousands of loaded runs are millions of objects, which the garbage collector would search again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def read_copies(results: Results) -> list[Result]:

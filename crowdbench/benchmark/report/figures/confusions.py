@@ -18,28 +18,21 @@ def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
     first = runs["result"].iloc[0].confusions
     matrices = [[group.true() for group in first.groups]]
     matrices += [[group.estimated() for group in result.confusions.groups] for result in runs["result"]]
-    # All in one plot, since a plot for each matrix would take seconds to lay out.
+    # All in one image, with gaps of NaN, since an image for each matrix would take seconds to draw.
     classes, down, across = len(first.class_names), len(matrices), len(first.groups)
+    zoom = -(-20 // classes)
+    gaps = [(0, 0), (0, 0), (1, 1), (1, 1)]
+    tiles = np.pad(np.array(matrices).repeat(zoom, axis=2).repeat(zoom, axis=3), gaps, constant_values=np.nan)
     with style.house_style():
-        side = min(0.8, (style.PAGE_INCHES - 1.3) / across)
+        side = min(0.6, (style.PAGE_INCHES - 1.3) / across)
         size = max(style.COLUMN_INCHES, 1.3 + side * across), 0.75 + side * down
         figure = Figure(figsize=size, layout="constrained")
         axes = figure.subplots()
-        for row, own in enumerate(matrices):
-            for index, matrix in enumerate(own):
-                place = index - 0.46, index + 0.46, row + 0.46, row - 0.46
-                image = axes.imshow(
-                    np.ma.masked_invalid(matrix),
-                    cmap="viridis",
-                    vmin=0,
-                    vmax=1,
-                    extent=place,
-                    interpolation="nearest",
-                )
-        axes.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5))
+        mosaic, extent = np.block([list(row) for row in tiles]), (-0.5, across - 0.5, down - 0.5, -0.5)
+        image = axes.imshow(mosaic, cmap="viridis", vmin=0, vmax=1, extent=extent, interpolation="none")
         axes.set_yticks(range(down), ["True", *(style.wrap(row.name, 16) for row in runs["row"])])
         axes.set_xticks(
-            range(across), [style.wrap(group.description, 11, 3) for group in first.groups], size=7
+            range(across), [style.wrap(group.description, 9, 3) for group in first.groups], size=7
         )
         axes.xaxis.tick_top()
         axes.tick_params(length=0)

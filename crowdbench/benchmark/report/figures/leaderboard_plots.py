@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from crowdbench.benchmark.report.compare.boards import Row
 from crowdbench.benchmark.report.compare.elo import ANCHOR
@@ -85,7 +85,7 @@ def front_figure(standings: Standings) -> Drawing | None:
         (line,) = axes.step(
             [cost for cost, _ in best], [sign * merit for _, merit in best], where="post", color="#BBBBBB"
         )
-        entries: list[tuple[Artist, str]] = []
+        entries: list[tuple[Line2D, str]] = []
         for row, own in found.items():
             at, rank = (own["cost"], own["mean"]), f"{own['rank']:.0f}"
             if row == standings.focus:

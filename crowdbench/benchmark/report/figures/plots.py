@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -37,7 +36,7 @@ def sweep_figure(board: Board) -> Drawing | None:
     spec = board.columns[0].spec
     with style.house_style():
         figure, axes = style.panel(board.subject, axis_title(board.axis), board.score.title)
-        places, lines = _sweep_axis(axes, board.columns), dict[Row, Artist]()
+        places, lines = _sweep_axis(axes, board.columns), dict[Row, Line2D]()
         for row, look in _looks(board).items():
             for found, dashes in ((best, "-"), (last, "--")):
                 along = pd.DataFrame(
@@ -89,7 +88,7 @@ def cost_figure(board: Board, column: Column) -> Drawing | None:
             captions.lower(board.score.title),
         )
         figure, axes = style.panel(title_of(column), x_label, f"Last {y_label}")
-        look, points = _looks(board), dict[Row, Artist]()
+        look, points = _looks(board), dict[Row, Line2D]()
         means, stds = (np.array([found[row, column][name] for row in costs]) for name in ("mean", "std"))
         colours = [look[row]["color"] for row in costs]
         axes.vlines(list(costs.values()), means - stds, means + stds, colors=colours, linewidth=0.7)
@@ -123,7 +122,7 @@ def _by_epoch(
         return None
     with style.house_style():
         figure, axes = style.panel(title_of(column), "Epoch", y_label)
-        look, lines, longest = _looks(board), dict[Row, Artist](), max(own.shape[1] for own in found.values())
+        look, lines, longest = _looks(board), dict[Row, Line2D](), max(own.shape[1] for own in found.values())
         for index, (row, values) in enumerate(found.items()):
             # A learner of its own has no epochs, so its one value is drawn as a level line.
             values = values[:, -1:].repeat(longest, axis=1) if row.own_learner else values
@@ -192,8 +191,8 @@ def _sweep_axis(axes: Axes, columns: Sequence[Column]) -> list[float]:
 def _add_legend(
     figure: Figure,
     board: Board,
-    drawn: Mapping[Row, Artist],
-    extra: Sequence[tuple[Artist, str]] = (),
+    drawn: Mapping[Row, Line2D],
+    extra: Sequence[tuple[Line2D, str]] = (),
     rough: Sequence[Row] = (),
 ) -> None:
     """A row's name says if it lacks seeds, or if its cost is `rough`."""

@@ -8,29 +8,36 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import matplotlib.style
-from matplotlib.artist import Artist
+import numpy as np
+from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.wording import printable
 
-COLUMN_INCHES, PAGE_INCHES = 3.3, 6.9
+COLUMN_INCHES, PAGE_INCHES, LEGEND_LINE = 3.3, 6.9, 0.125
 # Values that span this factor, and are not evenly spaced, go on a logarithmic axis.
 LOG_SPAN = 8
+FONT = "crowdbench Sans"
 HIGHLIGHT = "#FFF1B8"
 """Behind the focus."""
 
 SETTINGS = {
+    "figure.dpi": 200,
+    "font.family": FONT,
     "font.size": 8,
     "axes.titlesize": 8.5,
-    "legend.fontsize": 7,
-    "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -58,9 +65,24 @@ class Drawing:
     wide: bool
 
 
+@cache
+def _add_font() -> TemporaryDirectory[str]:
+    """Copy DejaVu Sans without its layout tables, whose pruning takes over a third of the time of each PDF."""
+    folder = TemporaryDirectory(prefix="crowdbench-font-", ignore_cleanup_errors=True)
+    for weight in ("normal", "bold"):
+        path = f"{folder.name}/{weight}.ttf"
+        with TTFont(findfont(FontProperties(["DejaVu Sans"], weight=weight)), recalcTimestamp=False) as font:
+            for table in {"GDEF", "GPOS", "GSUB", "MATH"} & {*font.keys()}:
+                del font[table]
+            font.save(path)
+        fontManager.ttflist.append(FontEntry(path, FONT, weight=weight, size="scalable"))
+    return folder
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """Draw within this, so that the user's own matplotlib settings neither apply nor change."""
+    _add_font()
     with matplotlib.style.context(["default", SETTINGS]):
         yield
 
@@ -70,11 +92,12 @@ def wrap(text: str, width: int, lines: int = 4) -> str:
 
 
 def panel(title: str, x_label: str, y_label: str, height: float = 2.5) -> tuple[Figure, Axes]:
-    """One plot at the width of a paper's column."""
+    """One plot at the width of a paper's column. `add_legend` lays it out."""
     title = wrap(title, 42)
-    figure = Figure(figsize=(COLUMN_INCHES, height + 0.14 * title.count("\n")), layout="constrained")
+    figure = Figure(figsize=(COLUMN_INCHES, height + 0.14 * title.count("\n")))
     axes = figure.subplots()
-    axes.set(title=title, xlabel=wrap(x_label, 48), ylabel=wrap(y_label, 34))
+    axes.set_title(title, y=1)  # With a place given, Matplotlib does not search for one at each drawing.
+    axes.set(xlabel=wrap(x_label, 48), ylabel=wrap(y_label, 34))
     return figure, axes
 
 
@@ -92,36 +115,45 @@ def highlight(label: Text) -> None:
     label.set(weight="bold", bbox={"facecolor": HIGHLIGHT, "linewidth": 0, "pad": 1})
 
 
-def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]], marked: Sequence[int] = ()) -> None:
-    """Below the plot, which keeps its size however many methods there are. `marked` entries are highlighted."""
-    if not entries:
-        return
+def add_legend(figure: Figure, entries: Sequence[tuple[Line2D, str]], marked: Sequence[int] = ()) -> None:
+    """Below the plot, which keeps its size however many methods there are. `marked` entries are highlighted.
+
+    The entries are placed here, since Matplotlib's legend measures every name many times at each drawing.
+    """
     labels = [wrap(label, 48) for _, label in entries]
     longest = max(len(line) for label in labels for line in label.split("\n"))
-    columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
-    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    figure.set_figheight(figure.get_figheight() + 0.125 * lines + 0.1)
-    legend = figure.legend(
-        [handle for handle, _ in entries],
-        # A label that starts with an underscore would be dropped.
-        [f" {label}" if label.startswith("_") else label for label in labels],
-        loc="outside lower center",
-        ncols=columns,
-        columnspacing=1.0,
-        handletextpad=0.5,
-        labelspacing=0.3,
+    columns = min(len(labels), 3 if longest <= 11 else 2 if longest <= 21 else 1)
+    depth = math.ceil(len(labels) / columns)
+    lines = np.array([label.count("\n") + 1 for label in labels])
+    # In inches from the lower left corner.
+    height = 0.08 + LEGEND_LINE * max(
+        lines[start : start + depth].sum() for start in range(0, len(labels), depth)
     )
-    for index in marked:
-        highlight(legend.get_texts()[index])
+    width = min(0.4 + 0.06 * longest, (COLUMN_INCHES - 0.1) / columns)
+    figure.set_figheight(figure.get_figheight() + height)
+    figure.set_layout_engine("tight", pad=0.4, rect=(0, height / figure.get_figheight(), 1, 1))
+    fixed: dict[str, Any] = {"transform": figure.dpi_scale_trans, "in_layout": False}
+    for index, ((drawn, _), label) in enumerate(zip(entries, labels, strict=True)):
+        left = (COLUMN_INCHES - columns * width) / 2 + index // depth * width
+        middle = height - 0.02 - LEGEND_LINE * (lines[index - index % depth : index].sum() + lines[index] / 2)
+        sample = Line2D([left, left + 0.13, left + 0.26], [middle] * 3, markevery=[1])
+        sample.update_from(drawn)
+        sample.set(clip_on=False, **fixed)
+        figure.add_artist(sample)
+        text = figure.text(left + 0.32, middle, label, size=7, va="center", **fixed)
+        if index in marked:
+            highlight(text)
 
 
 def finish(figure: Figure, name: str, caption: str) -> Drawing:
     png, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(png, format="png", dpi=250)
-        # The layout is settled, and working it out again would double the time.
-        figure.set_layout_engine("none")
+        # With a layout engine, `savefig` would draw each file twice.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Drawing(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth() > COLUMN_INCHES)
 

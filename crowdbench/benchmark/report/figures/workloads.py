@@ -55,12 +55,13 @@ def workload_figure(results: Iterable[Result]) -> style.Drawing:
     down = math.ceil(len(histograms) / across)
     with style.house_style():
         width = style.COLUMN_INCHES if across == 2 else style.PAGE_INCHES
-        figure = Figure(figsize=(width, 0.25 + 1.55 * down), layout="constrained")
+        figure = Figure(figsize=(width, 0.25 + 1.55 * down), layout="tight")
         for index, (title, edges, counts) in enumerate(histograms):
             axes = figure.add_subplot(down, across, index + 1)
             simulated = index >= len(histograms) - len(SCHEMES)
             axes.stairs(counts, edges, fill=True, color="#888888" if simulated else "#334455")
-            axes.set(title=style.wrap(title, 18), xlim=(0, edges[-1]))
+            axes.set_title(style.wrap(title, 18), y=1)
+            axes.set_xlim(0, edges[-1])
             axes.set_ylabel("" if index % across else "Annotators")
             axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
             axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
