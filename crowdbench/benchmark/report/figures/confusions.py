@@ -24,8 +24,8 @@ def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
     gaps = [(0, 0), (0, 0), (1, 1), (1, 1)]
     tiles = np.pad(np.array(matrices).repeat(zoom, axis=2).repeat(zoom, axis=3), gaps, constant_values=np.nan)
     with style.house_style():
-        side = min(0.6, (style.PAGE_INCHES - 1.3) / across)
-        size = max(style.COLUMN_INCHES, 1.3 + side * across), 0.75 + side * down
+        side = min(0.6, (style.PAGE_INCHES - 1.5) / across)
+        size = max(style.COLUMN_INCHES, 1.5 + side * across), 0.75 + side * down
         figure = Figure(figsize=size, layout="constrained")
         axes = figure.subplots()
         mosaic, extent = np.block([list(row) for row in tiles]), (-0.5, across - 0.5, down - 0.5, -0.5)

@@ -1,12 +1,16 @@
 """Figures of the leaderboard: Elo with intervals, the score against cost, and gains by task."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from crowdbench.benchmark.report.compare.boards import Row
 from crowdbench.benchmark.report.compare.elo import ANCHOR
@@ -123,13 +127,12 @@ def gain_figure(standings: Standings) -> Drawing | None:
         for axes, strip in zip(figure.subplots(len(strips), squeeze=False)[:, 0], strips, strict=True):
             own, names = gains[:, strip], [tasks[index].name for index in strip]
             axes.imshow(score.sign * own, cmap="RdBu", vmin=-1.25 * reach, vmax=1.25 * reach, aspect="auto")
-            for (row, column), gain in np.ndenumerate(own):
-                if not np.isnan(gain):
-                    text = f"{gain:z.{score.digits - 1 - (abs(gain) >= 9.95)}f}"
-                    colour = "white" if abs(gain) > 0.75 * reach else "black"
-                    axes.text(
-                        column, row, text, ha="center", va="center", size=6, color=colour, in_layout=False
-                    )
+            down, across = np.nonzero(~np.isnan(own))
+            known = own[down, across]
+            texts = [f"{gain:z.{score.digits - 1 - (abs(gain) >= 9.95)}f}" for gain in known]
+            colours = np.where(np.abs(known) > 0.75 * reach, "white", "black").tolist()
+            # As outlines in one collection, since a thousand texts would take seconds to draw.
+            axes.scatter(across, down, s=1, c=colours, linewidths=0).set_paths(list(map(_outline, texts)))
             _name_rows(axes, rows, standings.focus)
             axes.set_xticks(range(len(names)), names, rotation=50, ha="left", size=7, rotation_mode="anchor")
             axes.xaxis.tick_top()
@@ -145,6 +148,13 @@ def gain_figure(standings: Standings) -> Drawing | None:
             "Blue is better and red is worse."
         )
         return style.finish(figure, _name(standings, "gains"), caption)
+
+
+@cache
+def _outline(text: str) -> Path:
+    """Centred, in points."""
+    path = TextPath((0, 0), text, size=6)
+    return path.transformed(Affine2D().translate(-path.vertices[:, 0].max() / 2, -2.2))
 
 
 def _height(rows: Sequence[Row]) -> float:

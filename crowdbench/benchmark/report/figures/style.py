@@ -75,7 +75,7 @@ def _add_font() -> TemporaryDirectory[str]:
             for table in {"GDEF", "GPOS", "GSUB", "MATH"} & {*font.keys()}:
                 del font[table]
             font.save(path)
-        fontManager.ttflist.append(FontEntry(path, FONT, weight=weight, size="scalable"))
+        fontManager.ttflist.append(FontEntry(fname=path, name=FONT, weight=weight, size="scalable"))
     return folder
 
 
