@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdbench.benchmark.report.compare import elo
 
-GAMES, TRIALS = 10, 1000
+GAMES, TRIALS = 10, 500
 # A logistic Elo curve has this standard deviation for each of two players, in log-odds.
 LUCK = np.pi / np.sqrt(6)
 

@@ -1,4 +1,4 @@
-"""Regenerates the tables and figures in the README and the docs: `python docs/refresh.py`.
+"""Regenerates the tables and figures in the README and the docs: `python docs/refresh.py [PAGE ...]`.
 
 A generated block stands between `<!-- crowdbench ... -->` or `<!-- python ... -->`, which is its command, and
 `<!-- end -->`. The page of long tables also shows each command.
@@ -9,7 +9,9 @@ import io
 import re
 import runpy
 import shlex
+import sys
 from contextlib import chdir, redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +21,8 @@ from crowdbench.benchmark.report.compare.standings import Standings
 from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
 from crowdbench.benchmark.report.figures.plots import sweep_figure
 from crowdbench.benchmark.report.figures.style import save
-from crowdbench.benchmark.store.results import reference_results
+from crowdbench.benchmark.store import results as store
+from crowdbench.benchmark.store.records import Result
 from crowdbench.cli import app
 from crowdbench.core.settings.suites import SUITES, load_suite
 
@@ -30,6 +33,15 @@ BLOCK = re.compile(r"<!-- ((?:crowdbench|python) .*?) -->\n.*?<!-- end -->", re.
 FIGURE = re.compile(r"figures/((?:leaderboard|sweep)-[\w-]+\.png)")
 
 
+_load_once = cache(store.load_copies)
+
+
+def load_once(folder: str | Path) -> list[Result]:
+    """In place of `load_copies`, so that the many commands do not each read the stored runs."""
+    return _load_once(Path(folder).resolve())
+
+
+@patch.object(store, "load_copies", load_once)
 def _output(command: str) -> str:
     program, *arguments = shlex.split(command)
     listing = arguments[0] == "list"
@@ -51,12 +63,13 @@ def refreshed(page: Path) -> str:
     return BLOCK.sub(block, page.read_text(encoding="utf-8"))
 
 
+@patch.object(store, "load_copies", load_once)
 def draw(folder: Path) -> None:
     """Write the figures that the pages show."""
     drawings = [drawing for board in collect(ROOT / "results").sweeps if (drawing := sweep_figure(board))]
     for suite in map(load_suite, SUITES):
         if any(f"leaderboard-{suite.name}-" in name for name in linked()):
-            roster = make_roster(suite, "default", [], reference_results(suite.name, "default"))
+            roster = make_roster(suite, "default", [], store.reference_results(suite.name, "default"))
             drawings += leaderboard_figures(Standings(roster, suite.datasets))
     for pdf, png in save(drawings, folder, force=True):
         pdf.unlink()
@@ -70,6 +83,6 @@ def linked() -> set[str]:
 
 
 if __name__ == "__main__":
-    for page in PAGES:
+    for page in map(Path, sys.argv[1:] or PAGES):
         page.write_text(refreshed(page), encoding="utf-8")
     draw(FIGURES)

@@ -9,7 +9,6 @@ from statistics import median
 from crowdbench.benchmark.report.tables.layout import Cell, Table
 from crowdbench.core.util.wording import printable
 
-MOST_COLUMNS = 8
 LONG_CELL = 15
 # Larger tables go on a page of their own, which LaTeX would otherwise put after the last page of text.
 MOST_LINES_BESIDE_TEXT = 30
@@ -60,7 +59,7 @@ def as_latex(tables: Sequence[Table]) -> str:
     for table in tables:
         stem = "-".join(re.findall(r"[a-z0-9]+", table.title.lower()))
         floats += [_comments(table.hints)] * bool(table.hints)
-        for index, block in enumerate(table.split(_widths(table), MOST_COLUMNS)):
+        for index, block in enumerate(table.split(_widths(table), table.paper_columns)):
             taken[stem] += 1
             floats.append(_float(block, f"tab:{stem}" + f":{taken[stem]}" * (taken[stem] > 1), index > 0))
     return "% Needs \\usepackage{booktabs,graphicx}\n" + "\n".join(floats)

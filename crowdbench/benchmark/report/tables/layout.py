@@ -50,6 +50,8 @@ class Table:
     bold_means: str = "the top score"
     hints: list[str] = field(default_factory=list)
     """Advice on commands. It follows the notes, except in LaTeX, where it is a comment."""
+    paper_columns: int = 8
+    """How many columns fit across a page. LaTeX continues with the rest in another table."""
 
     @property
     def lines(self) -> list[Line]:

@@ -62,7 +62,7 @@ def warnings_of(standings: Standings) -> Iterator[str]:
     if rivals > 0 and not standings.baseline:
         yield f"{BASELINE} is not ranked here, so there is no cost, and the mean Elo is {ANCHOR}."
     if standings.score.name not in CHECKED:
-        yield f"This ranking is {UNCHECKED}, since `verify` cannot recompute {standings.score.name}."
+        yield f"This ranking is {UNCHECKED}, since {standings.score.name} cannot be recomputed from an entry."
     if mixed := mixed_inputs(standings.runs[standings.runs["row"].isin(standings.complete)]):
         yield f"The runs on {', '.join(mixed)} loaded different data files, and may not be comparable."
     faults = by_index(standings.faults)
@@ -112,7 +112,7 @@ def key(standings: Standings, marks: str) -> Iterator[str]:
         )
     if standings.testable:
         yield "Significance is by Wilcoxon's signed-rank test over the data sets, with Holm's correction."
-    yield f"{UNCHECKED.title()}: as each entry reports it, since `verify` cannot recompute it."
+    yield f"{UNCHECKED.title()}: as each entry reports it, since it cannot be recomputed from the predictions."
     yield from learner_note(known)
     if "[" in marks:
         yield "[k/n]: from only k of the n tasks."

@@ -58,12 +58,19 @@ def leaderboard_table(standings: Standings, top: int | None = None) -> Table:
     apart = [unranked(f"{row.heading} (not ranked)", have[row]) for row in standings.apart]
 
     sections = [section for section in (ranked, marks, apart) if section]
-    table = Table(standings.title, notes.caption(standings), ("Rank", "Method"), heads, sections)
+    table = Table(
+        standings.title,
+        notes.caption(standings),
+        ("Rank", "Method"),
+        heads,
+        sections,
+        paper_columns=len(heads),
+    )
     if hidden := len(ranking) - len(shown):
         table.notes.append(f"Not shown: {counted(hidden, 'method')} below rank {top}.")
     used = "".join(cell.mark for line in table.lines for cell in line.cells)
     table.notes += [*notes.warnings_of(standings), *notes.key(standings, used)]
-    table.hints, table.bold_means = list(notes.advice(standings)), f"p < {ALPHA}"
+    table.hints, table.bold_means = list(notes.advice(standings)), f"significant, at p < {ALPHA}"
     table.records = [
         _record(standings, row, {**ranking[row], **means[row]}, scores, leads.get(row, {})) for row in shown
     ]

@@ -218,5 +218,5 @@ def _explain(table: Table, board: Board, options: Options, family: str) -> Table
         == REAL,
     }
     table.notes = [*captions.key(key), *captions.caveats(board)]
-    table.hints, table.bold_means = list(board.hints), f"p < {stats.ALPHA}"
+    table.hints, table.bold_means = list(board.hints), f"significant, at p < {stats.ALPHA}"
     return table
