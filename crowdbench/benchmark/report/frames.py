@@ -60,7 +60,7 @@ def load_scores(folder: str | Path) -> pd.DataFrame:
             for name in _OTHER_SCORES
         },
         selected_epoch=pd.Series([run.selected_epoch for run in results], dtype="Int64").where(
-            [k == "accuracy" for k in kinds]
+            np.array(kinds) == "accuracy"
         ),
         epochs=pd.Series(
             [len(own[kind]) if kind else None for own, kind in zip(curves, kinds, strict=True)], dtype="Int64"

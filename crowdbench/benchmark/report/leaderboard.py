@@ -5,13 +5,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from crowdbench.benchmark.report.compare.collection import (
-    Results,
-    match_focus,
-    names_in,
-    read_copies,
-    seldom_collecting,
-)
+from crowdbench.benchmark.report.compare import collection
 from crowdbench.benchmark.report.compare.entrants import Roster, make_roster, parse_tag
 from crowdbench.benchmark.report.compare.scores import TEST_SCORES
 from crowdbench.benchmark.report.compare.standings import VIEWS, Standings
@@ -31,9 +25,9 @@ OVERVIEW = "all"
 log = logging.getLogger(__name__)
 
 
-@seldom_collecting()
+@collection.seldom_collecting()
 def make_leaderboard(
-    results: Results | None = None,
+    results: collection.Results | None = None,
     *,
     suite: str | None = None,
     track: str = "default",
@@ -68,30 +62,26 @@ def make_leaderboard(
     format = match_name(format, FORMATS, "format")
     view = view and match_name(view, [*VIEWS, OVERVIEW], "view")
     ranked_by = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
-    wanted = {match_name(name, chosen.datasets, "data set") for name in names_in(datasets)}
+    wanted = {match_name(name, chosen.datasets, "data set") for name in collection.names_in(datasets)}
     names = [name for name in chosen.datasets if name in wanted or not wanted]
 
-    own = read_copies(results or ())
+    own = collection.read_copies(results or ())
     roster = make_roster(chosen, track, own, store.reference_results(chosen.name, track), versions)
     _check_runs(roster, None if results is None else own)
 
-    focus = focus and match_focus(focus, roster.runs)
+    focus = focus and collection.match_focus(focus, roster.runs)
     standings = Standings(roster, names, None if view == OVERVIEW else view, ranked_by, focus)
     if not standings.tasks:
         raise InputError(f"--view {view} leaves no task of {', '.join(names) if wanted else chosen.name}.")
-    notes = [*warnings_of(standings), *advice(standings)]
+    notes = [printable(note) for note in (*warnings_of(standings), *advice(standings))]
     if view == OVERVIEW and not (standings.baseline and len(standings.complete) > 1):
-        raise InputError(
-            printable(" ".join([f"--view all needs {BASELINE} and another ranked method.", *notes]))
-        )
-    if format == "csv":
-        if not standings.complete:
-            raise InputError(printable(" ".join(notes)))
-        for note in notes:
-            log.warning("%s", printable(note))
-    return write_tables(
-        [views_table(standings) if view == OVERVIEW else leaderboard_table(standings, top)], format, console
-    )
+        raise InputError(" ".join([f"--view all needs {BASELINE} and another ranked method.", *notes]))
+    if format == "csv" and not standings.complete:
+        raise InputError(" ".join(notes))
+    for note in notes if format == "csv" else ():
+        log.warning("%s", note)
+    table = views_table(standings) if view == OVERVIEW else leaderboard_table(standings, top)
+    return write_tables([table], format, console)
 
 
 def _check_runs(roster: Roster, own: Sequence[Result] | None) -> None:
@@ -102,29 +92,17 @@ def _check_runs(roster: Roster, own: Sequence[Result] | None) -> None:
     instead = f"For your runs, give {others}." * (bool(others) and tag not in tags)
     if roster.runs.empty:
         command = f"crowdbench run --suite {roster.suite.name} --track {roster.track} --methods ..."
-        said = [
-            f"There are no runs of {tag} to rank.",
-            instead or f"Make some with `{command}`.",
-            *roster.notes,
-        ]
-        raise InputError(printable(" ".join(said)))
+        said = f"There are no runs of {tag} to rank. {instead or f'Make some with `{command}`.'}"
+        raise InputError(printable(" ".join([said, *roster.notes])))
     if own is not None and tag not in tags:
-        log.warning(
-            "Your results hold no run of %s, so these are its reference entries alone. %s", tag, instead
-        )
+        log.warning("Your results hold no run of %s, so only its entries are ranked. %s", tag, instead)
 
 
 def print_suite_results(results: Sequence[Result]) -> None:
     """Print the runs of one track among its reference entries, on the data sets that they cover."""
     suite, _, track = results[0].spec.tag.partition("/")
     methods = {run.spec.method for run in results if run.spec.display.role != "ceiling"}
+    datasets, focus = [run.spec.dataset for run in results], methods.pop() if len(methods) == 1 else None
     print_text(
-        make_leaderboard(
-            results,
-            suite=suite,
-            track=track,
-            datasets=[run.spec.dataset for run in results],
-            focus=methods.pop() if len(methods) == 1 else None,
-            console=Console(),
-        )
+        make_leaderboard(results, suite=suite, track=track, datasets=datasets, focus=focus, console=Console())
     )

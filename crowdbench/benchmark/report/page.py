@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,9 +10,9 @@ from crowdbench import __version__
 from crowdbench.benchmark.report.compare.boards import Board
 from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in, seldom_collecting
 from crowdbench.benchmark.report.compare.entrants import make_roster, parse_tag
-from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES, logged_scores
+from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES, Score, logged_scores
 from crowdbench.benchmark.report.compare.standings import Standings
-from crowdbench.benchmark.report.figures import plots as figures
+from crowdbench.benchmark.report.figures import plots
 from crowdbench.benchmark.report.figures.confusions import confusion_figure
 from crowdbench.benchmark.report.figures.leaderboard_plots import leaderboard_figures
 from crowdbench.benchmark.report.figures.style import Drawing, save
@@ -75,21 +75,17 @@ def write_report(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and a report is a folder. Give --out a folder.")
     # A report may lie in the results folder, whose runs have other names. An entry is one file, of any name.
-    index = Output(
-        "--out", out / "index.html", "a report", [results] if Path(results).is_file() else [], force
-    )
+    reads = [results] if Path(results).is_file() else []
+    index = Output("--out", out / "index.html", "a report", reads, force)
     index.check()
     collection = collect(results, methods, datasets, cases, None, versions, where, with_reference=True)
     options = Options(focus=collection.focus(focus), published=published, mark_ties=mark_ties)
     marked = focus and options.focus
 
-    sections = _leaderboards(collection, marked, versions) + [
-        (
-            board.title + ", without a test set" * (board.score is not ACCURACY),
-            _parts(replace(board, marked=marked), options, bool(names_in(methods))),
-        )
-        for board in collection.suite + collection.main + collection.sweeps
-    ]
+    sections = _leaderboards(collection, marked, versions)
+    for board in collection.suite + collection.main + collection.sweeps:
+        title = board.title + ", without a test set" * (board.score is not ACCURACY)
+        sections.append((title, _parts(replace(board, marked=marked), options, bool(names_in(methods)))))
     runs = collection.runs
     sections.append(("Annotations per annotator", [Part("", drawings=[workload_figure(runs["result"])])]))
     drawings = [drawing for _, parts in sections for part in parts for drawing in part.drawings]
@@ -100,10 +96,9 @@ def write_report(
         "file": lambda drawing: f"figures/{files[id(drawing)][0].stem}",
     }
     counts = {name: runs[name].sum() for name in ("finished", "failed")}
+    page = render_page(__package__, filters, sections=sections, version=__version__, **counts)
     with index.write() as file:
-        file.write(
-            render_page(__package__, filters, sections=sections, version=__version__, **counts).encode()
-        )
+        file.write(page.encode())
     _write_references(bibliography(runs["result"]), out / "references.bib", force)
     return index.path
 
@@ -121,15 +116,13 @@ def _write_references(text: str, path: Path, force: bool) -> None:
 def _leaderboards(collection: Collection, focus: str | None, versions: str) -> list[tuple[str, list[Part]]]:
     """One for each track that has runs, the standard suite's first."""
     sections, reference = [], list(collection.runs.query("reference")["result"])
-    for suite, track in sorted(
-        filter(None, map(parse_tag, collection.tracks)), key=lambda one: one[0].name != STANDARD
-    ):
+    tags = sorted(collection.tracks, key=lambda tag: not tag.startswith(f"{STANDARD}/"))
+    for suite, track in filter(None, map(parse_tag, tags)):
         roster = make_roster(suite, track, collection.copies, reference, versions)
         # Where the user's runs cover only some data sets, they are ranked on those.
         runs = roster.runs if roster.runs["reference"].all() else roster.runs.query("not reference")
-        standings = Standings(
-            roster, [name for name in suite.datasets if name in set(runs["dataset"])], focus_method=focus
-        )
+        datasets = [name for name in suite.datasets if name in set(runs["dataset"])]
+        standings = Standings(roster, datasets, focus_method=focus)
         parts = [Part("", [leaderboard_table(standings)], leaderboard_figures(standings))]
         if standings.baseline and len(standings.complete) > 1:
             parts.append(Part("By kind of crowd", [views_table(standings)]))
@@ -137,43 +130,35 @@ def _leaderboards(collection: Collection, focus: str | None, versions: str) -> l
     return sections
 
 
-def _drawn(drawings: Iterable[Drawing | None]) -> list[Drawing]:
-    return [drawing for drawing in drawings if drawing]
-
-
 def _parts(board: Board, options: Options, all_together: bool) -> list[Part]:
     main, wider = ([score_table(board, options)], []) if all_together else score_tables([board], options)
-    recorded = {name for curves in board.runs["curves"] for name in curves}
-    others = [
-        table
-        for score in TEST_SCORES.values()
-        if score is not ACCURACY and board.score is ACCURACY and score.curve in recorded
-        for table in tables_of(board, "scores", replace(options, score=score))
-    ]
-    columns = [] if board.axis or board.suite else board.columns
+    recorded = {name for curves in board.runs["curves"] for name in curves if board.score is ACCURACY}
+    others = [score for score in TEST_SCORES.values() if score is not ACCURACY and score.curve in recorded]
     logged = list(logged_scores(board.runs).values())
-    curves = (figures.logged_figure(board, c, score) for score in logged[:MOST_LOGGED] for c in board.columns)
+    columns = [] if board.axis or board.suite else board.columns
+
+    def scored(scores: list[Score]) -> list[Table]:
+        ties = options.mark_ties
+        return [
+            score_table(board, replace(options, score=s, mark_ties=ties and bool(s.sign))) for s in scores
+        ]
+
+    def drawn(draw: Callable[..., Drawing | None], *details: object) -> list[Drawing]:
+        return [drawing for column in columns if (drawing := draw(board, column, *details))]
+
+    curves = [drawing for score in logged[:MOST_LOGGED] for drawing in drawn(plots.curve_figure, score)]
     parts = [
-        Part("", main, _drawn([figures.sweep_figure(board)] if board.axis else [])),
+        Part("", main, [sweep] if board.axis and (sweep := plots.sweep_figure(board)) else []),
         Part("With the methods that lack most columns", wider, folded=True),
         Part("Paired differences", tables_of(board, "paired", options), folded=not board.axis),
         Part("Change of the lead along the sweep", tables_of(board, "trend", options)),
         Part("Mean rank and cost", tables_of(board, "ranks", options)),
-        Part("Macro-F1, log loss and calibration error", others, folded=True),
+        Part("Macro-F1, log loss and calibration error", scored(others), folded=True),
         Part("Recovery of annotator accuracy", tables_of(board, "recovery", options), folded=True),
-        Part("Learning curves", drawings=_drawn(figures.curve_figure(board, c) for c in columns)),
-        Part(
-            "Logged curves",
-            [score_table(board, replace(options, score=score, mark_ties=False)) for score in logged],
-            [] if board.axis else _drawn(curves),
-            folded=True,
-        ),
-        Part(
-            "True and estimated confusion matrices",
-            drawings=_drawn(confusion_figure(board, c) for c in columns),
-            folded=True,
-        ),
-        Part("Score against cost", drawings=_drawn(figures.cost_figure(board, c) for c in columns)),
-        Part("Purity of the meta sets", drawings=_drawn(figures.purity_figure(board, c) for c in columns)),
+        Part("Learning curves", drawings=drawn(plots.curve_figure, board.score)),
+        Part("Logged curves", scored(logged), curves, folded=True),
+        Part("True and estimated confusion matrices", drawings=drawn(confusion_figure), folded=True),
+        Part("Score against cost", drawings=drawn(plots.cost_figure)),
+        Part("Purity of the meta sets", drawings=drawn(plots.curve_figure, plots.PURITY)),
     ]
     return [part for part in parts if part.tables or part.drawings]

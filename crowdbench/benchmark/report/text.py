@@ -172,9 +172,9 @@ def print_text(text: str) -> None:
 
 def tables_of(board: Board, show: str, options: Options) -> list[Table]:
     if show == "ranks":
-        return [rank_table(board, options)] if board.ranked and not board.axis else []
+        return [rank_table(board, options.on(board))] if board.ranked and not board.axis else []
     kinds = {"paired": paired_tables, "trend": trend_tables, "recovery": recovery_tables}
-    return kinds[show](board, options) if show in kinds else [score_table(board, options)]
+    return kinds[show](board, options.on(board)) if show in kinds else [score_table(board, options)]
 
 
 def write_tables(tables: Sequence[Table], format: str, console: Console | None = None) -> str:

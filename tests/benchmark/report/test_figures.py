@@ -73,10 +73,10 @@ def test_curves_purity_and_cost_plot_the_stored_numbers(undrawn):
         result("ccc", [0.7, 0.8, 0.9], seed=1, curves={"meta_purity": [None, 0.9, 1.0]}),
     ]
     (board,) = main_boards(tabulate(runs))
-    curves = figures.curve_figure(board, board.columns[0])
+    curves = figures.curve_figure(board, board.columns[0], board.score)
     np.testing.assert_allclose(curves.lines[1].get_xydata(), [[1, 60], [2, 70], [3, 80]])
     assert [text.get_text() for text in curves.figure.texts] == ["MajorVote [1/2 seeds]", "CCC"]
-    (purity,) = figures.purity_figure(board, board.columns[0]).lines
+    (purity,) = figures.curve_figure(board, board.columns[0], figures.PURITY).lines
     np.testing.assert_allclose(purity.get_ydata(), [np.nan, 85, 95])
     cost = figures.cost_figure(board, board.columns[0]).lines[-1]
     np.testing.assert_allclose(cost.get_xydata(), [[3, 80]])
@@ -97,7 +97,7 @@ def test_variants_differ_in_colour_and_line_and_the_focus_is_marked(undrawn, met
     runs += [result(method, config={"a": a}, changed={f"{method}.a": a}) for a in (1, 2, 3)]
     (board,) = main_boards(tabulate(runs))
     board.marked = method
-    axes = figures.curve_figure(board, board.columns[0])
+    axes = figures.curve_figure(board, board.columns[0], board.score)
     variants = [line for line, row in zip(axes.lines, board.rows, strict=True) if row.method == method]
     assert len({line.get_color() for line in axes.lines}) == 6
     assert len({line.get_linestyle() for line in variants}) == 4

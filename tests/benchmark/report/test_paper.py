@@ -99,7 +99,7 @@ def test_a_logged_curve_is_a_table_without_a_winner_and_a_figure(undrawn):
     with pytest.raises(InputError, match="Did you mean 'log/kl'"):
         make_table(runs, score="log/kll")
     (board,) = main_boards(tabulate(runs))
-    axes = plots.logged_figure(board, board.columns[0], logged_scores(board.runs)["log/kl"])
+    axes = plots.curve_figure(board, board.columns[0], logged_scores(board.runs)["log/kl"])
     np.testing.assert_allclose(axes.lines[0].get_ydata(), [np.nan, 3e-5, 1.5e-5])
 
 

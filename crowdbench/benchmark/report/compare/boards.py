@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbench.benchmark.report.compare import naming
+from crowdbench.benchmark.report.compare import naming, stats
 from crowdbench.benchmark.report.compare.frame import merge_folds, time_ratios
 from crowdbench.benchmark.report.compare.naming import group_by, natural
 from crowdbench.benchmark.report.compare.published import paper_datasets
@@ -74,7 +74,7 @@ class Column:
 
 def in_column(runs: pd.DataFrame, group: str, heading: str, **details: Any) -> pd.DataFrame:
     column = Column(runs["spec"].iloc[0], runs["seed"].nunique(), group, heading, **details)
-    return runs.assign(column=[column] * len(runs))
+    return runs.assign(column=pd.Series(column, runs.index, object))
 
 
 @dataclass
@@ -113,6 +113,10 @@ class Board:
         first = self.runs.drop_duplicates(["row", "column"])
         return dict(zip(zip(first["row"], first["column"], strict=True), first["spec"], strict=True))
 
+    def changes(self, column: Column) -> str:
+        """The shared settings in which the column differs from its preset."""
+        return naming.write_settings(naming.shared_changes(column.spec, self.swept))
+
     def only(self, rows: Sequence[Row] = (), columns: Sequence[Column] = ()) -> "Board":
         """The part that has runs in these rows and columns. Either may be left out, for all."""
         runs = self.runs
@@ -125,15 +129,14 @@ class Board:
         """The seeds that have this score, which is their `value`."""
         return self.runs.assign(value=score.of(self.runs, metric)).dropna(subset="value")
 
-    def summary(self, values: "pd.Series[float]", score: Score) -> pd.DataFrame:
-        """A line for each cell that has runs, from a value or NaN for each seed.
+    def summary(self, score: Score, metric: str = "last") -> pd.DataFrame:
+        """A line for each cell that has runs. A score without a curve is a column of the runs.
 
         Beside `mean`, `std` and `n`, it counts the `seeds` of the column, and the cell's `finished` and `failed`
         ones. `merit` is the mean as printed, with higher better, so that ties and margins agree with the page.
         """
-        by_cell = self.runs.assign(value=values).groupby(["row", "column"], sort=False)
-        cells = by_cell["value"].agg(mean="mean", std="std", n="count")
-        cells[["finished", "failed"]] = by_cell[["finished", "failed"]].sum().to_numpy()
+        values = score.of(self.runs, metric) if score.curve else self.runs[score.name]
+        cells = stats.summarise(self.runs.assign(value=values), totals=["finished", "failed"])
         cells["seeds"] = [column.seeds for _, column in cells.index]
         means = zip(cells.index, cells["mean"], strict=True)
         cells["merit"] = [
@@ -210,9 +213,8 @@ def make_board(
             rows[column, spec.variant_id] = Row.of(spec, unique, name)
             taken.add((column, label))
         board.notes += [] if swept_own else _unlabelled_differences(name, own, labels)
-    board.runs["row"] = [
-        rows[cell] for cell in zip(board.runs["column"], board.runs["variant_id"], strict=True)
-    ]
+    keys = zip(board.runs["column"], board.runs["variant_id"], strict=True)
+    board.runs["row"] = pd.Series([rows[key] for key in keys], board.runs.index, object)
     board.rows = sorted(set(rows.values()), key=_row_order)
 
     for column in mixed_inputs(board.runs):

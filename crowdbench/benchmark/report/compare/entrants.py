@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -56,7 +57,9 @@ def make_roster(
 ) -> Roster:
     """A reference entry always keeps its runs, its name and its cost, whatever `own` holds."""
     shipped = {run.id: run for run in reference if run.spec.tag == suite.tag(track)}
-    own = [run for run in own if run.spec.tag == suite.tag(track) and not _is_copy(run, shipped.get(run.id))]
+    own = [
+        run for run in own if run.spec.tag == suite.tag(track) and _trace(run) != _trace(shipped.get(run.id))
+    ]
     new = tabulate(merge_results(run for run in own if run.id not in shipped))
     runs = with_tasks(pd.concat([tabulate(shipped.values(), reference=True), new], ignore_index=True))
 
@@ -80,41 +83,32 @@ def make_roster(
     return Roster(suite, track, runs, _faults(suite, runs), timings, notes, list(older.values()))
 
 
-def _is_copy(run: Result, of: Result | None) -> bool:
-    return of is not None and (run.train_seconds, run.ended, run.curve) == (
-        of.train_seconds,
-        of.ended,
-        of.curve,
-    )
+def _trace(run: Result | None) -> object:
+    """Equal for copies of one training."""
+    return run and (run.train_seconds, run.ended, run.curve)
 
 
-def _rows(runs: pd.DataFrame) -> "pd.Series[Row]":  # type: ignore[type-var]
+def _rows(runs: pd.DataFrame) -> "pd.Series[Any]":
     """Only a reference entry, or a method that has none, goes by its bare title."""
-    titles = naming.titles(runs, "method")
-    keys = runs[["method", "version", "reference"]].assign(
-        changes=list(map(naming.own_changes, runs["spec"]))
-    )
-    rows = {}
-    for _, entrants in keys.drop_duplicates().groupby("method"):
-        shipped = set(entrants["version"][entrants["reference"]])
-        for index, (method, version, reference, changes) in zip(
-            entrants.index, entrants.to_numpy(), strict=True
-        ):
-            plain = shipped == {version} if shipped else entrants["version"].nunique() == 1
-            label = naming.join(changes, "" if plain else f"version {version}")
-            label = naming.join(label, LOCAL * (not reference and version in shipped and not changes))
-            rows[method, version, reference, changes] = Row.of(runs["spec"][index], label, titles[method])
-    return pd.Series([rows[tuple(key)] for key in keys.to_numpy()], runs.index, object)
+    titles, rows = naming.titles(runs, "method"), {}
+    changed = map(naming.own_changes, runs["spec"])
+    keys = list(zip(runs["method"], runs["version"], runs["reference"], changed, strict=True))
+    entrants = dict(zip(keys, runs["spec"], strict=True))
+    for (method, version, reference, changes), spec in entrants.items():
+        shipped = {key[1] for key in entrants if key[0] == method and key[2]}
+        usual = shipped or {key[1] for key in entrants if key[0] == method}
+        local = not reference and version in shipped and not changes
+        label = naming.join(changes, f"version {version}" * (usual != {version}), LOCAL * local)
+        rows[method, version, reference, changes] = Row.of(spec, label, titles[method])
+    return pd.Series([rows[key] for key in keys], runs.index, object)
 
 
 def _faults(suite: Suite, runs: pd.DataFrame) -> pd.DataFrame:
     # The reference entries say which crowd labels a task has. Without them, the majority does.
     trained = runs[runs["finished"] & ~runs["ceiling"]]
     votes = trained.value_counts(["column", "seed", "reference", "crowd"]).reset_index()
-    usual = votes.sort_values(["reference", "count"]).drop_duplicates(["column", "seed"], keep="last")[
-        "crowd"
-    ]
-    runs = runs.assign(stranger=runs["finished"] & ~runs["ceiling"] & ~runs["crowd"].isin(usual))
+    usual = votes.sort_values(["reference", "count"]).drop_duplicates(["column", "seed"], keep="last")
+    runs = runs.assign(stranger=runs["finished"] & ~runs["ceiling"] & ~runs["crowd"].isin(usual["crowd"]))
     counts = runs.groupby(["row", "column"], sort=False).agg(
         variants=("variant_id", "nunique"),
         failed=("failed", "sum"),

@@ -1,7 +1,8 @@
 """Runs as one DataFrame, which every table and figure is made from."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -11,63 +12,46 @@ from crowdbench.benchmark.store.records import Result
 
 Curves = dict[str, list[float | None]]
 
-_TYPES = {
-    **dict.fromkeys(("result", "spec", "curves"), object),
-    **dict.fromkeys(
-        ("run", "dataset", "case", "method", "version", "tag", "column_id", "variant_id"), object
+_COLUMNS: dict[str, tuple[type, Callable[[Result], Any]]] = {
+    "result": (object, lambda run: run),
+    "spec": (object, lambda run: run.spec),
+    "curves": (object, lambda run: run.curve if run.status == "finished" else {}),
+    "run": (object, lambda run: run.id),
+    **{
+        name: (object, attrgetter(f"spec.{name}"))
+        for name in ("dataset", "case", "method", "tag", "column_id", "variant_id")
+    },
+    "version": (object, lambda run: run.spec.method_version),
+    "revision": (int, lambda run: run.revision),
+    "seed": (int, lambda run: run.spec.seed),
+    "fold": (int, lambda run: run.spec.fold[0] if run.spec.fold else 0),
+    "folds": (int, lambda run: run.spec.fold[1] if run.spec.fold else 1),
+    "crowd": (
+        object,
+        lambda run: f"{run.spec.column_id} {run.spec.seed} {run.crowd and run.crowd.fingerprint}",
     ),
-    **dict.fromkeys(("crowd", "inputs", "machine", "error"), object),
-    **dict.fromkeys(("seed", "fold", "folds", "revision"), int),
-    **dict.fromkeys(("reference", "ceiling", "finished", "failed"), bool),
-    **dict.fromkeys(("seconds", "ended", "mean_absolute_error", "rank_correlation"), float),
+    "inputs": (object, lambda run: run.inputs_fingerprint or ""),
+    "machine": (object, lambda run: f"{own.hardware} {own.threads}" if (own := run.environment) else ""),
+    "ceiling": (bool, lambda run: run.spec.display.role == "ceiling"),
+    "finished": (bool, lambda run: run.status == "finished"),
+    "failed": (bool, lambda run: run.status == "failed"),
+    "error": (object, lambda run: run.error or ""),
+    "seconds": (float, lambda run: run.train_seconds),
+    "ended": (float, lambda run: run.ended or 0),
+    "mean_absolute_error": (float, lambda run: run.recovery and 100 * run.recovery.mean_absolute_error),
+    "rank_correlation": (float, lambda run: run.recovery and run.recovery.rank_correlation),
 }
 
 
 def tabulate(results: Iterable[Result], reference: bool = False) -> pd.DataFrame:
     """A line for each run, in an order that does not depend on the order given.
 
-    Runs may be paired if their `crowd` is equal, and their times compared if their `machine` is. Text that a
-    run did not record is empty. `reference` says whether they come from the entries that ship with crowdbench.
+    Runs may be paired if their `crowd` is equal. Text that a run did not record is empty. `reference` says
+    whether they come from the entries that ship with crowdbench.
     """
-    lines = sorted(
-        (_line(result, reference) for result in results), key=lambda one: (one["seed"], one["run"])
-    )
-    return pd.DataFrame(lines, columns=list(_TYPES), dtype=object).astype(_TYPES)
-
-
-def _line(result: Result, reference: bool) -> dict[str, Any]:
-    spec, environment, recovery = result.spec, result.environment, result.recovery
-    fold, folds = spec.fold or (0, 1)
-    return {
-        "result": result,
-        "spec": spec,
-        "curves": result.curve if result.status == "finished" else {},
-        "run": result.id,
-        "dataset": spec.dataset,
-        "case": spec.case,
-        "method": spec.method,
-        "version": spec.method_version,
-        "tag": spec.tag,
-        "column_id": spec.column_id,
-        "variant_id": spec.variant_id,
-        "crowd": f"{spec.column_id} {spec.seed} {result.crowd and result.crowd.fingerprint}",
-        "inputs": result.inputs_fingerprint or "",
-        # Processors of one name differ in speed, so a user's machine never counts as the reference entries'.
-        "machine": f"{environment.hardware} {environment.threads} {reference}" if environment else "",
-        "error": result.error or "",
-        "seed": spec.seed,
-        "fold": fold,
-        "folds": folds,
-        "revision": result.revision,
-        "reference": reference,
-        "ceiling": spec.display.role == "ceiling",
-        "finished": result.status == "finished",
-        "failed": result.status == "failed",
-        "seconds": result.train_seconds,
-        "ended": result.ended or 0,
-        "mean_absolute_error": 100 * recovery.mean_absolute_error if recovery else math.nan,
-        "rank_correlation": recovery.rank_correlation if recovery else math.nan,
-    }
+    runs = sorted(results, key=lambda run: (run.spec.seed, run.id))
+    columns = {name: pd.Series(map(read, runs), dtype=kind) for name, (kind, read) in _COLUMNS.items()}
+    return pd.DataFrame(columns).assign(reference=reference)
 
 
 def merge_folds(runs: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +87,8 @@ def _mean_curves(folds: list[Curves]) -> Curves:
 
 def time_ratios(runs: pd.DataFrame, baseline: pd.DataFrame, same_machine: bool = True) -> "pd.Series[float]":
     """By row and column, training time over the baseline's, on the crowds that both were timed on."""
-    on = ["column", "crowd", "machine"] if same_machine else ["column", "crowd"]
+    # Processors of one name differ in speed, so a user's machine never counts as the reference entries'.
+    on = ["column", "crowd", "machine", "reference"] if same_machine else ["column", "crowd"]
     ours, theirs = (own[own["finished"] & (own["seconds"] > 0)] for own in (runs, baseline))
     pairs = ours.merge(theirs[[*on, "seconds"]], on=on, suffixes=("", "_baseline"))
     pairs = pairs[pairs["machine"] != ""] if same_machine else pairs

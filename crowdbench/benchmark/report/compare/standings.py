@@ -22,10 +22,7 @@ VIEWS: dict[str, tuple[str, Callable[[SuiteTask, Member], bool]]] = {
     "people": ("crowds of people", lambda task, member: member.annotators == "people"),
     "machines": ("crowds of language models or rules", lambda task, member: member.annotators != "people"),
     "sparse": ("crowds thinned to one or two labels an item", lambda task, member: task.sparse),
-    "dense": (
-        "crowds with nine or more labels an item",
-        lambda task, member: member.dense and not task.sparse,
-    ),
+    "dense": ("crowds with 9+ labels an item", lambda task, member: member.dense and not task.sparse),
     "many-classes": ("data sets with over ten classes", lambda task, member: member.classes > 10),
     "rare-class": ("data sets with a rare class", lambda task, member: member.rare_class),
 }
@@ -42,11 +39,8 @@ class Standings:
 
     @cached_property
     def tasks(self) -> list[SuiteTask]:
-        suite = self.roster.suite
-        chosen = [task for task in suite.tasks if task.dataset in self.datasets]
-        return [
-            task for task in chosen if not self.view or VIEWS[self.view][1](task, suite.members[task.dataset])
-        ]
+        suite, fits = self.roster.suite, VIEWS[self.view][1] if self.view else lambda task, member: True
+        return [t for t in suite.tasks if t.dataset in self.datasets and fits(t, suite.members[t.dataset])]
 
     @property
     def sets(self) -> int:
@@ -127,19 +121,19 @@ class Standings:
     def averages(self, scores: Sequence[Score]) -> pd.DataFrame:
         """Each entrant's mean of each score over its faultless tasks; NaN if one of them lacks it."""
         counted = self.means.notna()
-        sums = {
-            score.curve: self.by_task(score).where(counted, 0).sum(axis=1, skipna=False) for score in scores
-        }
+        sums = {s.curve: self.by_task(s).where(counted, 0).sum(axis=1, skipna=False) for s in scores}
         return pd.DataFrame(sums).div(counted.sum(axis=1), axis=0)
 
     @cached_property
     def commonest(self) -> "pd.Series[float]":
         """The accuracy of always answering the commonest class, on the tasks whose runs record it."""
         runs = self.runs.sort_values("reference", ascending=False, kind="stable")
-        found = [
-            100 * run.predictions.commonest_accuracy if run.predictions else np.nan for run in runs["result"]
-        ]
-        known = runs.assign(value=found).dropna(subset="value").drop_duplicates(["column", "seed"])
+        found = [run.predictions and 100 * run.predictions.commonest_accuracy for run in runs["result"]]
+        known = (
+            runs.assign(value=np.array(found, float))
+            .dropna(subset="value")
+            .drop_duplicates(["column", "seed"])
+        )
         return known.groupby("column")["value"].mean().reindex(self.faults.columns)
 
     @cached_property
@@ -147,9 +141,9 @@ class Standings:
         """(data sets, entrants, entrants). Every data set has as many games as any other, and so the same weight."""
         runs = self.runs[self.runs["row"].isin(self.complete)]
         runs = runs.assign(
-            index=runs["row"].map(self.complete.index), value=self.score.sign * self.score.of(runs)
+            row=runs["row"].map(self.complete.index), value=self.score.sign * self.score.of(runs)
         )
-        games = runs.pivot(index=["dataset", "column", "seed"], columns="index", values="value")
+        games = runs.pivot(index=["dataset", "column", "seed"], columns="row", values="value")
         return np.array([elo.count_wins(own.to_numpy().T) for _, own in games.groupby(level="dataset")])
 
     @cached_property
@@ -165,9 +159,8 @@ class Standings:
             table["margin"] = elo.margins(self.wins, anchor)
             table["rank"] = table["elo"].rank(method="min", ascending=False)
         if self.baseline:
-            table["worst_loss_to_baseline"] = (
-                (merit.loc[[self.baseline]].iloc[0] - merit).max(axis=1).clip(lower=0)
-            )
+            losses = merit.loc[[self.baseline]].iloc[0] - merit
+            table["worst_loss_to_baseline"] = losses.max(axis=1).clip(lower=0)
             table["cost"], table["cost_tasks"] = self._costs()
         return table.sort_values("elo", ascending=False, kind="stable")
 
@@ -180,7 +173,7 @@ class Standings:
         shipped = self.runs["row"][self.runs["reference"]]
         own = timings[timings["reference"] == timings["row"].isin(shipped)]
         like, rough = (
-            np.log(ratios).groupby(level="row", sort=False).agg(["mean", "count"]).reindex(self.complete)
+            ratios.map(np.log).groupby(level="row", sort=False).agg(["mean", "count"]).reindex(self.complete)
             for ratios in (
                 time_ratios(own, timings[timings["row"].isin([self.baseline])]),
                 time_ratios(self.runs, self.runs[self.runs["row"].isin([self.baseline])], same_machine=False),
@@ -200,11 +193,9 @@ class Standings:
         }
         by_set = self.means.loc[self.complete].T.groupby([task.dataset for task in self.tasks]).mean().T
         tests = stats.signed_rank_tests(self.score.sign * (by_set.iloc[index] - by_set).drop(index=[row]))
-        clear = tests["p_holm"] < stats.ALPHA
+        clear, ahead = tests["p_holm"] < stats.ALPHA, tests["ahead"]
         found = pd.DataFrame(numbers, by_set.index).drop(index=[row])
-        return found.assign(
-            p_holm=tests["p_holm"], better=clear & tests["ahead"], worse=clear & ~tests["ahead"]
-        )
+        return found.assign(p_holm=tests["p_holm"], better=clear & ahead, worse=clear & ~ahead)
 
     def gains(self) -> pd.DataFrame:
         """By task, each other ranked entrant's score minus the baseline's."""

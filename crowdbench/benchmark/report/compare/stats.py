@@ -1,5 +1,6 @@
 """Paired tests, and their correction for several comparisons."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ FEWEST_PAIRS = 3
 NO_SPREAD = 1e-9
 
 
-def summarise(runs: pd.DataFrame) -> pd.DataFrame:
-    """The `mean`, sample `std` and number `n` of the runs' `value`, by row and column."""
-    return runs.groupby(["row", "column"], sort=False)["value"].agg(mean="mean", std="std", n="count")
+def summarise(runs: pd.DataFrame, totals: Sequence[str] = ()) -> pd.DataFrame:
+    """The `mean`, sample `std` and number `n` of the runs' `value` by row and column, and the sums of `totals`."""
+    cells = runs.groupby(["row", "column"], sort=False)
+    found = {"mean": cells["value"].mean(), "std": cells["value"].std(), "n": cells["value"].count()}
+    return pd.DataFrame(found | {name: cells[name].sum() for name in totals})
 
 
 def subtract(first: pd.DataFrame, second: pd.DataFrame, on: list[str]) -> pd.DataFrame:
@@ -42,7 +45,7 @@ def t_tests(differences: pd.DataFrame, family: str) -> pd.DataFrame:
     from scipy.special import stdtr
 
     mean, std, n = (differences[name].astype(float) for name in ("mean", "std", "n"))
-    error = (std / np.sqrt(n)).where((n >= FEWEST_PAIRS) & (std >= NO_SPREAD))
+    error = (std / n**0.5).where((n >= FEWEST_PAIRS) & (std >= NO_SPREAD))
     p = 2 * stdtr(n - 1, -mean.abs() / error)
     p_holm = p.groupby(level=family, sort=False).transform(holm)
     return differences.assign(margin=t_quantile(n - 1) * error, p=p, p_holm=p_holm)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,6 +33,10 @@ LOG_SPAN = 8
 FONT = "crowdbench Sans"
 HIGHLIGHT = "#FFF1B8"
 """Behind the focus."""
+
+POINT: dict[str, Any] = {"linestyle": "none", "markersize": 5}
+
+Legend = Sequence[tuple[Line2D, str]]
 
 SETTINGS = {
     "figure.dpi": 200,
@@ -71,7 +76,9 @@ def _add_font() -> TemporaryDirectory[str]:
     folder = TemporaryDirectory(prefix="crowdbench-font-", ignore_cleanup_errors=True)
     for weight in ("normal", "bold"):
         path = f"{folder.name}/{weight}.ttf"
-        with TTFont(findfont(FontProperties(["DejaVu Sans"], weight=weight)), recalcTimestamp=False) as font:
+        with TTFont(
+            findfont(FontProperties(family="DejaVu Sans", weight=weight)), recalcTimestamp=False
+        ) as font:
             for table in {"GDEF", "GPOS", "GSUB", "MATH"} & {*font.keys()}:
                 del font[table]
             font.save(path)
@@ -115,7 +122,7 @@ def highlight(label: Text) -> None:
     label.set(weight="bold", bbox={"facecolor": HIGHLIGHT, "linewidth": 0, "pad": 1})
 
 
-def add_legend(figure: Figure, entries: Sequence[tuple[Line2D, str]], marked: Sequence[int] = ()) -> None:
+def add_legend(figure: Figure, entries: Legend, marked: Sequence[int] = ()) -> None:
     """Below the plot, which keeps its size however many methods there are. `marked` entries are highlighted.
 
     The entries are placed here, since Matplotlib's legend measures every name many times at each drawing.
@@ -126,16 +133,14 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Line2D, str]], marked: Se
     depth = math.ceil(len(labels) / columns)
     lines = np.array([label.count("\n") + 1 for label in labels])
     # In inches from the lower left corner.
-    height = 0.08 + LEGEND_LINE * max(
-        lines[start : start + depth].sum() for start in range(0, len(labels), depth)
-    )
+    height = 0.1 + LEGEND_LINE * np.add.reduceat(lines, range(0, len(labels), depth)).max()
     width = min(0.4 + 0.06 * longest, (COLUMN_INCHES - 0.1) / columns)
     figure.set_figheight(figure.get_figheight() + height)
     figure.set_layout_engine("tight", pad=0.4, rect=(0, height / figure.get_figheight(), 1, 1))
     fixed: dict[str, Any] = {"transform": figure.dpi_scale_trans, "in_layout": False}
     for index, ((drawn, _), label) in enumerate(zip(entries, labels, strict=True)):
         left = (COLUMN_INCHES - columns * width) / 2 + index // depth * width
-        middle = height - 0.02 - LEGEND_LINE * (lines[index - index % depth : index].sum() + lines[index] / 2)
+        middle = height - 0.04 - LEGEND_LINE * (lines[index - index % depth : index].sum() + lines[index] / 2)
         sample = Line2D([left, left + 0.13, left + 0.26], [middle] * 3, markevery=[1])
         sample.update_from(drawn)
         sample.set(clip_on=False, **fixed)
@@ -163,23 +168,15 @@ def save(drawings: Sequence[Drawing], folder: Path, force: bool = False) -> list
 
     If one of the files may not be replaced, none is written.
     """
-    paths, taken = [], set()
+    paths, files = list[tuple[Path, Path]](), []
     for drawing in drawings:
-        stem = name = re.sub(r"[^a-z0-9]+", "-", drawing.name.lower())[:100].strip("-")
-        copy = 1
-        while name in taken:
-            copy += 1
-            name = f"{stem}-{copy}"
-        taken.add(name)
-        paths.append((folder / f"{name}.pdf", folder / f"{name}.png"))
-
-    files = [
-        (Output("--out", path, "a figure", force=force), content)
-        for pair, drawing in zip(paths, drawings, strict=True)
-        for path, content in zip(pair, (drawing.pdf, drawing.png), strict=True)
-    ]
-    for output, _ in files:
-        output.check()
+        stem = re.sub(r"[^a-z0-9]+", "-", drawing.name.lower())[:100].strip("-")
+        names = chain([stem], (f"{stem}-{copy}" for copy in count(2)))
+        pairs = ((folder / f"{name}.pdf", folder / f"{name}.png") for name in names)
+        paths.append(next(pair for pair in pairs if pair not in paths))
+        for path, content in zip(paths[-1], (drawing.pdf, drawing.png), strict=True):
+            (output := Output("--out", path, "a figure", force=force)).check()
+            files.append((output, content))
     for output, content in files:
         with output.write() as file:
             file.write(content)

@@ -49,25 +49,25 @@ def simulated_histograms() -> list[Histogram]:
     return [(title, edges.tolist(), np.histogram(own, edges)[0].tolist()) for title, own in workloads.items()]
 
 
+@style.house_style()
 def workload_figure(results: Iterable[Result]) -> style.Drawing:
     histograms = [*real_histograms(results), *simulated_histograms()]
     across = len(histograms) if len(histograms) <= 5 else 4
     down = math.ceil(len(histograms) / across)
-    with style.house_style():
-        width = style.COLUMN_INCHES if across == 2 else style.PAGE_INCHES
-        figure = Figure(figsize=(width, 0.25 + 1.55 * down), layout="tight")
-        for index, (title, edges, counts) in enumerate(histograms):
-            axes = figure.add_subplot(down, across, index + 1)
-            simulated = index >= len(histograms) - len(SCHEMES)
-            axes.stairs(counts, edges, fill=True, color="#888888" if simulated else "#334455")
-            axes.set_title(style.wrap(title, 18), y=1)
-            axes.set_xlim(0, edges[-1])
-            axes.set_ylabel("" if index % across else "Annotators")
-            axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
-            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        figure.supxlabel("Annotations per annotator", fontsize=8)
-        caption = (
-            f"Annotations per annotator, in {BINS} bins of equal width. Each simulated scheme is one draw of "
-            f"{ANNOTATORS} annotators who give {ITEMS:,} items {LABELS_PER_ITEM} labels each."
-        )
-        return style.finish(figure, "annotations per annotator", caption)
+    width = style.COLUMN_INCHES if across == 2 else style.PAGE_INCHES
+    figure = Figure(figsize=(width, 0.25 + 1.55 * down), layout="tight")
+    for index, (title, edges, counts) in enumerate(histograms):
+        axes = figure.add_subplot(down, across, index + 1)
+        simulated = index >= len(histograms) - len(SCHEMES)
+        axes.stairs(counts, edges, fill=True, color="#888888" if simulated else "#334455")
+        axes.set_title(style.wrap(title, 18), y=1)
+        axes.set_xlim(0, edges[-1])
+        axes.set_ylabel("" if index % across else "Annotators")
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    figure.supxlabel("Annotations per annotator", fontsize=8)
+    caption = (
+        f"Annotations per annotator, in {BINS} bins of equal width. Each simulated scheme is one draw of "
+        f"{ANNOTATORS} annotators who give {ITEMS:,} items {LABELS_PER_ITEM} labels each."
+    )
+    return style.finish(figure, "annotations per annotator", caption)

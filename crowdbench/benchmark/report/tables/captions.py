@@ -1,14 +1,29 @@
 """The words around a board's numbers: its protocol, its gaps and its caveats."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from crowdbench.benchmark.report.compare import naming
 from crowdbench.benchmark.report.compare.boards import OWN_LEARNER, Board, Column, Row
 from crowdbench.benchmark.report.compare.scores import ACCURACY, Score
+from crowdbench.benchmark.report.compare.stats import ALPHA, FEWEST_PAIRS
+from crowdbench.benchmark.report.tables.layout import MISSING, Table
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.core.util.wording import counted
 
 LISTED_FAILURES = 6
+NOT_RECORDED, INCOMPLETE, TIED, UNTESTED, TOO_FEW, NO_SPREAD = "n/a", "†", "≈", "?", "too few", "no spread"
+KEY = {
+    MISSING: "no finished runs, or none that can be compared",
+    NOT_RECORDED: "these runs do not have this score",
+    "#": "the rank by Last",
+    INCOMPLETE: "one of the two means lacks some seeds",
+    "(of n)": "the columns have different methods, and this margin is over the best of n others",
+    TIED: f"not significantly different from the top score (paired t test with Holm's correction, p ≥ {ALPHA})",
+    UNTESTED: "too few shared seeds for a test, or differences that do not vary",
+    TOO_FEW: f"too few seeds for an interval or a test, which need {FEWEST_PAIRS}",
+    NO_SPREAD: "the differences are all the same, so a t test does not apply",
+}
 
 
 def protocol(board: Board) -> str:
@@ -28,9 +43,7 @@ def protocol(board: Board) -> str:
         of_runs(lambda spec: counted(spec.training.epochs, "epoch")),
         lambda column: counted(column.spec.fold[1], "fold") if column.spec.fold else "",
         lambda column: counted(column.seeds, "seed"),
-        lambda column: (
-            "" if board.suite else naming.write_settings(naming.shared_changes(column.spec, board.swept))
-        ),
+        lambda column: "" if board.suite else board.changes(column),
     ]
     return f"Protocol: {'; '.join(filter(None, (_by_column(board.columns, fact) for fact in facts)))}."
 
@@ -70,21 +83,27 @@ def spread(columns: Sequence[Column], shown_as: str = "Mean ±") -> str:
     return f"{shown_as} standard deviation over seeds." * any(column.seeds > 1 for column in columns)
 
 
-def key(notes: Mapping[str, object]) -> list[str]:
-    """Of the notes that explain signs, those whose sign is in use."""
-    return [note for note, used in notes.items() if used]
-
-
 def learner_note(rows: Iterable[Row]) -> list[str]:
     note = f"{OWN_LEARNER}: has a learner of its own, in place of the network that the other methods share."
-    return key({note: any(row.own_learner for row in rows)})
+    return [note] * any(row.own_learner for row in rows)
 
 
-def caveats(board: Board) -> list[str]:
-    """The protocol, failed runs, differences that no label shows, and the data sets' own notes."""
-    displays = [spec.display for spec in board.specs.values()]
-    notes = dict.fromkeys(f"{own.dataset_title}: {own.dataset_note}" for own in displays if own.dataset_note)
-    return [*learner_note(board.rows), protocol(board), *_failures(board), *board.notes, *notes]
+def explained(table: Table, board: Board, unit: str = "seeds") -> Table:
+    """Add the key to the table's signs, the protocol, failed runs, the board's notes and the data sets' own."""
+    signs, displays = table.signs, [spec.display for spec in board.specs.values()]
+    key = [f"[k/n]: from only k of the n {unit}."] * ("[" in signs)
+    key += [f"{sign}: {meaning}." for sign, meaning in KEY.items() if sign.removesuffix(" n)") in signs]
+    about = dict.fromkeys(f"{own.dataset_title}: {own.dataset_note}" for own in displays if own.dataset_note)
+    notes = [
+        *key,
+        *table.notes,
+        *learner_note(board.rows),
+        protocol(board),
+        *_failures(board),
+        *board.notes,
+        *about,
+    ]
+    return replace(table, title=f"{board.title}: {table.title}", notes=notes, hints=list(board.hints))
 
 
 def _failures(board: Board) -> list[str]:

@@ -10,11 +10,9 @@ import pandas as pd
 from crowdbench.benchmark.report.compare import naming
 from crowdbench.benchmark.report.compare.boards import Board, Column, Row
 from crowdbench.benchmark.report.compare.scores import ACCURACY, METRICS, Score
-from crowdbench.benchmark.report.tables.captions import key
+from crowdbench.benchmark.report.tables.captions import NOT_RECORDED
 from crowdbench.benchmark.report.tables.layout import MISSING, Cell, Head, Line, Record
 from crowdbench.engine.plugins.lineup import FOCUS
-
-NOT_RECORDED = "n/a"
 
 Numbers = Mapping[Any, Any]
 """One line of a DataFrame, by the names of its columns."""
@@ -29,16 +27,18 @@ class Options:
     published: bool = False
     mark_ties: bool = False
 
-    def score_for(self, board: Board) -> Score:
-        if not self.score.sign:
-            return replace(self.score, peak=board.score.peak)
-        return self.score if board.score is ACCURACY else board.score
-
-    def metrics_for(self, board: Board) -> Sequence[str]:
-        if self.metrics or board.suite:
-            return self.metrics or ("last",)
-        selects = any(result.selected_epoch is not None for result in board.runs["result"])
-        return METRICS if selects and board.score is ACCURACY else METRICS[:2]
+    def on(self, board: Board) -> "Options":
+        """With the score and the metrics that this board's tables show."""
+        score = self.score if board.score is ACCURACY else board.score
+        selects = board.score is ACCURACY and any(
+            run.selected_epoch is not None for run in board.runs["result"]
+        )
+        metrics = self.metrics or (("last",) if board.suite else METRICS if selects else METRICS[:2])
+        return replace(
+            self,
+            score=score if self.score.sign else replace(self.score, peak=board.score.peak),
+            metrics=metrics,
+        )
 
     def rows_for(self, board: Board) -> list[Row]:
         """The ranked rows, with the focus last."""
@@ -83,18 +83,6 @@ def summary_cell(found: Numbers | None, digits: int) -> Cell:
     return Cell(mean, std, share(found["n"], found["seeds"]), bold=found["rank"] == 1)
 
 
-def gap_notes(shown: Iterable[Line]) -> list[str]:
-    """The key to whichever signs of a gap the lines hold."""
-    cells = [cell for line in shown for cell in line.cells]
-    return key(
-        {
-            "[k/n]: only k of the column's n seeds.": any(cell.mark.startswith("[") for cell in cells),
-            f"{MISSING}: no finished seed.": any(cell.text == MISSING for cell in cells),
-            f"{NOT_RECORDED}: these runs do not have this score.": any(c.text == NOT_RECORDED for c in cells),
-        }
-    )
-
-
 def record(board: Board, column: Column, row: Row, numbers: Record) -> Record:
     """A line of CSV: the numbers between the names that a reader needs and those that make it unique."""
     spec = board.specs[row, column]
@@ -106,7 +94,7 @@ def record(board: Board, column: Column, row: Row, numbers: Record) -> Record:
         "role": "ceiling" if row.ceiling else "method",
         "tag": spec.tag,
         "preset": spec.display.preset,
-        "settings": column.label or naming.write_settings(naming.shared_changes(column.spec, board.swept)),
+        "settings": column.label or board.changes(column),
         "variant": row.label,
         "sweep": board.axis,
         "value": column.value,

@@ -6,7 +6,7 @@ from itertools import groupby
 
 MISSING, UNLIKE = "–", "≠"
 
-Record = dict[str, bool | int | float | str | None]
+Record = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Table:
     @property
     def lines(self) -> list[Line]:
         return [line for section in self.sections for line in section]
+
+    @property
+    def signs(self) -> str:
+        """The cells' texts and marks together, for finding which need explaining."""
+        return " ".join(f"{cell.text} {cell.mark}" for line in self.lines for cell in line.cells)
 
     @property
     def has_bold(self) -> bool:

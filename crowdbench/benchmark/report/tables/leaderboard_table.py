@@ -68,8 +68,7 @@ def leaderboard_table(standings: Standings, top: int | None = None) -> Table:
     )
     if hidden := len(ranking) - len(shown):
         table.notes.append(f"Not shown: {counted(hidden, 'method')} below rank {top}.")
-    used = "".join(cell.mark for line in table.lines for cell in line.cells)
-    table.notes += [*notes.warnings_of(standings), *notes.key(standings, used)]
+    table.notes += [*notes.warnings_of(standings), *notes.key(standings, table.signs)]
     table.hints, table.bold_means = list(notes.advice(standings)), f"significant, at p < {ALPHA}"
     table.records = [
         _record(standings, row, {**ranking[row], **means[row]}, scores, leads.get(row, {})) for row in shown

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,12 @@ from crowdbench.benchmark.report.tables.cells import Numbers, Options
 from crowdbench.benchmark.report.tables.layout import MISSING, Cell, Head, Line, Record, Table
 from crowdbench.core.settings.shared import REAL
 
-TOO_FEW, NO_SPREAD = "too few", "no spread"
 BY_ITEM = "Last, by item"
-
-Tests = Mapping[str, Mapping[Any, Numbers]]
-"""By metric or `BY_ITEM`, and then by row and column."""
+BY_ITEM_NOTE = (
+    f"{BY_ITEM}: the same difference, tested over the test items in place of the seeds. "
+    "Trust a lead that holds on both lines."
+)
+REAL_NOTE = "All seeds share a real crowd and its test set, so the seeds vary only the training."
 
 
 def paired_tables(board: Board, options: Options) -> list[Table]:
@@ -49,71 +51,90 @@ def _leads(board: Board, focus: Row, score: Score, metric: str) -> pd.DataFrame:
 
 
 def _against_rows(board: Board, focus: Row, options: Options) -> Table:
-    score, metrics = options.score_for(board), options.metrics_for(board)
-    tests = _tests({m: _leads(board, focus, score, m) for m in metrics}, "column", score is ACCURACY)
-    against = {row: (row.heading, row.method, row.label) for row in options.rows_for(board) if row != focus}
-    title = f"{focus.name} minus each other method"
-    table = _table(board, options, title, focus, against, board.columns, tests)
-    if {"best", "last"} <= set(metrics):
-        own = board.only(rows=[focus])
+    score, own = options.score, board.only(rows=[focus])
+    pairs = {metric: _leads(board, focus, score, metric) for metric in options.metrics}
+    table = _table(board, options, focus, board.columns, pairs, f"{focus.name} minus each other method")
+    if {"best", "last"} <= set(options.metrics):
         drops = stats.subtract(own.scored(score, "last"), own.scored(score, "best"), ["column", "crowd"])
         # Best is a maximum over epochs, so a test against no difference would mean nothing.
-        found = cells.by_index(
-            stats.t_tests(stats.summarise(drops), "row").assign(p=math.nan, p_holm=math.nan)
+        tests = stats.t_tests(stats.summarise(drops), "row").assign(p=math.nan, p_holm=math.nan)
+        found = [(column, cells.by_index(tests).get((focus, column))) for column in board.columns]
+        table.sections.append(
+            [Line(("Its own Best", "Last"), [_cell(one, score, c.seeds) for c, one in found])]
         )
-        shown = [_cell(found.get((focus, column)), score, column.seeds) for column in board.columns]
-        table.sections.append([Line(("Its own Best", "Last"), shown)])
-        table.records += [
-            cells.record(
-                board, column, focus, _numbers(found[focus, column], focus.method, "best", "last", score)
-            )
-            for column in board.columns
-            if (focus, column) in found
-        ]
-    return _explain(table, board, options, "the methods in a column")
+        against = Row(focus.method, "best", focus.title)
+        table.records += [_record(board, c, focus, against, "last", score, one) for c, one in found if one]
+    return captions.explained(table, board)
 
 
 def _along_axis(board: Board, focus: Row, options: Options) -> Table:
-    score, own = options.score_for(board), board.only(rows=[focus])
+    score, own = options.score, board.only(rows=[focus])
     # The preset's value is fixed in advance, unlike whichever value happened to score highest.
     base = min(own.columns, key=lambda column: len(own.specs[focus, column].display.changed))
-    others = [column for column in own.columns if column is not base]
-    values, at_base = own.only(columns=others), own.only(columns=[base])
+    values, at_base = own.only(columns=[c for c in own.columns if c is not base]), own.only(columns=[base])
     pairs = {
         m: stats.subtract(values.scored(score, m), at_base.scored(score, m).drop(columns="column"), ["crowd"])
-        for m in options.metrics_for(board)
+        for m in options.metrics
     }
-    name, title = f"{board.axis}={base.heading}", f"{focus.name} at each value minus at {base.heading}"
-    tests = _tests(pairs, "row", score is ACCURACY)
-    table = _table(board, options, title, focus, {focus: (name, focus.method, name)}, others, tests)
-    return _explain(table, board, options, "the values")
+    title = f"{focus.name} at each value minus at {base.heading}"
+    table = _table(board, options, focus, values.columns, pairs, title, f"{board.axis}={base.heading}")
+    return captions.explained(table, board)
 
 
 def _between_ends(board: Board, focus: Row, options: Options) -> Table:
     # The ends are fixed in advance, unlike the two values whose leads happen to differ most.
-    score, first, last = options.score_for(board), board.columns[0], board.columns[-1]
-
-    def change(metric: str) -> pd.DataFrame:
-        ends = [_leads(board.only(columns=[end]), focus, score, metric) for end in (first, last)]
-        return stats.subtract(
-            ends[0][["row", "seed", "column", "value"]], ends[1][["row", "seed", "value"]], ["row", "seed"]
-        )
-
-    tests = _tests({metric: change(metric) for metric in options.metrics_for(board)}, "column", by_item=False)
-    against = {row: (row.heading, row.method, row.label) for row in options.rows_for(board) if row != focus}
+    first, last, pairs, on = board.columns[0], board.columns[-1], {}, ["row", "seed"]
+    for metric in options.metrics:
+        start, end = (_leads(board.only(columns=[c]), focus, options.score, metric) for c in (first, last))
+        pairs[metric] = stats.subtract(start[[*on, "column", "value"]], end[[*on, "value"]], on)
     title = f"{focus.name}'s lead at {first.heading} minus its lead at {last.heading}"
-    table = _table(board, options, title, focus, against, [first], tests)
+    table = _table(board, options, focus, [first], pairs, title)
     table.heads = [Head(first.group, f"{first.heading} minus {last.heading}")]
     table.records = [record | {"against_value": last.value} for record in table.records]
-    return _explain(table, board, options, "the methods")
+    return captions.explained(table, board)
 
 
-def _tests(pairs: Mapping[str, pd.DataFrame], family: str, by_item: bool) -> Tests:
-    found = {metric: stats.summarise(own) for metric, own in pairs.items()}
-    if by_item and "last" in pairs:
+def _table(
+    board: Board,
+    options: Options,
+    focus: Row,
+    columns: Sequence[Column],
+    pairs: Mapping[str, pd.DataFrame],
+    title: str,
+    base: str = "",
+) -> Table:
+    """From each metric's paired differences: against the other rows, or else against the focus's own `base`."""
+    score, summaries = options.score, {metric: stats.summarise(own) for metric, own in pairs.items()}
+    if score is ACCURACY and "result" in pairs.get("last", ()):
         leads = [_over_items(own) for _, own in pairs["last"].groupby(["row", "column"], sort=False)]
-        found[BY_ITEM] = pd.DataFrame(leads, found["last"].index, ["mean", "std", "n"], float).dropna()
-    return {name: cells.by_index(stats.t_tests(own, family)) for name, own in found.items()}
+        summaries[BY_ITEM] = pd.DataFrame(
+            leads, summaries["last"].index, ["mean", "std", "n"], float
+        ).dropna()
+    tests = {
+        name: cells.by_index(stats.t_tests(own, "row" if base else "column"))
+        for name, own in summaries.items()
+    }
+    items, shown, records = tests.pop(BY_ITEM, {}), [], []
+    for row in [focus] if base else [row for row in options.rows_for(board) if row != focus]:
+        own = {m.title(): [_cell(tests[m].get((row, c)), score, c.seeds) for c in columns] for m in tests}
+        if any((row, column) in items for column in columns):
+            own[BY_ITEM] = [_cell(items.get((row, column)), score, seeds=0) for column in columns]
+        shown += cells.lines(base or row.heading, own)
+        records += [
+            _record(board, column, focus, replace(row, label=base or row.label), metric, score, found)
+            | _item_numbers(items.get((row, column)) if metric == "last" else None)
+            for metric, column in product(tests, columns)
+            if (found := tests[metric].get((row, column)))
+        ]
+    caption = captions.sentences(
+        f"The mean difference in {captions.lower(score.title)} over seeds, with its 95% confidence interval.",
+        "Lower is better." * (score.sign < 0),
+        f"p is from a paired t test, with Holm's correction for the {'values' if base else 'methods in a column'}.",
+        captions.epochs(score, options.metrics),
+    )
+    notes = [BY_ITEM_NOTE] * bool(items) + [REAL_NOTE] * (columns[0].spec.case == REAL)
+    bold = f"significant, at p < {stats.ALPHA}"
+    return Table(title, caption, ("Against", ""), cells.heads(columns), [shown], notes, records, bold)
 
 
 def _over_items(pairs: pd.DataFrame) -> tuple[float, float, float]:
@@ -129,58 +150,26 @@ def _over_items(pairs: pd.DataFrame) -> tuple[float, float, float]:
     return leads.mean(), leads.std(ddof=1), len(leads)
 
 
-def _table(
-    board: Board,
-    options: Options,
-    title: str,
-    focus: Row,
-    against: Mapping[Row, tuple[str, str, str]],
-    columns: Sequence[Column],
-    tests: Tests,
-) -> Table:
-    """`against` gives each row's heading, and its method and variant as the CSV names them."""
-    score, items, shown, records = options.score_for(board), tests.get(BY_ITEM, {}), [], []
-    for row, (heading, method, variant) in against.items():
-        own = {}
-        for metric in options.metrics_for(board):
-            own[metric.title()] = [_cell(tests[metric].get((row, c)), score, c.seeds) for c in columns]
-            records += [
-                cells.record(board, column, focus, _numbers(found, method, variant, metric, score))
-                | _item_numbers(items.get((row, column)) if metric == "last" else None)
-                for column in columns
-                if (found := tests[metric].get((row, column)))
-            ]
-        if any((row, column) in items for column in columns):
-            own[BY_ITEM] = [_cell(items.get((row, column)), score, seeds=0) for column in columns]
-        shown += cells.lines(heading, own)
-    return Table(
-        f"{board.title}: {title}", "", ("Against", ""), cells.heads(columns), [shown], records=records
-    )
-
-
 def _cell(found: Numbers | None, score: Score, seeds: int) -> Cell:
     if not found:
         return Cell(MISSING)
     text, partial = cells.fixed(found["mean"], score.digits, "+"), cells.share(found["n"], seeds)
     if math.isnan(found["margin"]):
-        return Cell(
-            text, mark=captions.sentences(partial, TOO_FEW if found["n"] < stats.FEWEST_PAIRS else NO_SPREAD)
-        )
+        why = captions.TOO_FEW if found["n"] < stats.FEWEST_PAIRS else captions.NO_SPREAD
+        return Cell(text, mark=captions.sentences(partial, why))
     mark = captions.sentences(partial, "" if math.isnan(found["p_holm"]) else cells.p_value(found["p_holm"]))
     return Cell(text, cells.fixed(found["margin"], score.digits), mark, found["p_holm"] < stats.ALPHA)
 
 
-def _numbers(found: Numbers, against: str, variant: str, metric: str, score: Score) -> Record:
-    return {
-        "against": against,
-        "metric": metric,
-        "difference": found["mean"],
-        "low": found["mean"] - found["margin"],
-        "high": found["mean"] + found["margin"],
-        **{name: found[name] for name in ("n", "p", "p_holm")},
-        "score": score.name,
-        "against_variant": variant,
-    }
+def _record(
+    board: Board, column: Column, focus: Row, against: Row, metric: str, score: Score, found: Numbers
+) -> Record:
+    numbers: Record = {"against": against.method, "metric": metric, "difference": found["mean"]}
+    numbers |= {"low": found["mean"] - found["margin"], "high": found["mean"] + found["margin"]}
+    numbers |= {name: found[name] for name in ("n", "p", "p_holm")}
+    return cells.record(
+        board, column, focus, numbers | {"score": score.name, "against_variant": against.label}
+    )
 
 
 def _item_numbers(found: Numbers | None) -> Record:
@@ -188,35 +177,3 @@ def _item_numbers(found: Numbers | None) -> Record:
         return {}
     low, high = found["mean"] - found["margin"], found["mean"] + found["margin"]
     return {"items": found["n"], "items_low": low, "items_high": high, "items_p_holm": found["p_holm"]}
-
-
-def _explain(table: Table, board: Board, options: Options, family: str) -> Table:
-    score = options.score_for(board)
-    table.caption = captions.sentences(
-        f"The mean difference in {captions.lower(score.title)} over seeds, with its 95% confidence interval.",
-        "Lower is better." * (score.sign < 0),
-        f"p is from a paired t test, with Holm's correction for {family}.",
-        captions.epochs(score, options.metrics_for(board)),
-    )
-    found = [cell for line in table.lines for cell in line.cells]
-    marks, by_item = (
-        " ".join(cell.mark for cell in found),
-        any(line.labels[-1] == BY_ITEM for line in table.lines),
-    )
-    key = {
-        f"{BY_ITEM}: the same difference, tested over the test items in place of the seeds. "
-        "Trust a lead that holds on both lines.": by_item,
-        "[k/n]: only k of the column's n seeds have a crowd that both share.": "[" in marks,
-        f"{MISSING}: no shared crowd with this score{', or no stored predictions' * by_item}.": Cell(MISSING)
-        in found,
-        f"{TOO_FEW}: too few seeds for an interval or a test, which need {stats.FEWEST_PAIRS}.": TOO_FEW
-        in marks,
-        f"{NO_SPREAD}: the differences are all the same, so a t test does not apply.": NO_SPREAD in marks,
-        "All seeds share a real crowd and its test set, so the seeds vary only the training.": board.columns[
-            0
-        ].spec.case
-        == REAL,
-    }
-    table.notes = [*captions.key(key), *captions.caveats(board)]
-    table.hints, table.bold_means = list(board.hints), f"significant, at p < {stats.ALPHA}"
-    return table

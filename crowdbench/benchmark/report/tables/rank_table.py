@@ -12,7 +12,7 @@ from crowdbench.core.settings.shared import REAL
 
 
 def rank_table(board: Board, options: Options) -> Table:
-    score, metrics, rows = options.score_for(board), options.metrics_for(board), options.rows_for(board)
+    score, metrics, rows = options.score, options.metrics, options.rows_for(board)
     ranks = {metric: _mean_ranks(board, score, metric) for metric in metrics}
     ratios, spec = board.costs().to_dict(), board.columns[0].spec
     shown, records = [], list[Record]()
@@ -39,22 +39,16 @@ def rank_table(board: Board, options: Options) -> Table:
         captions.epochs(score, metrics),
         f"Cost is training time relative to {board.baseline_title}'s.",
     )
-    found = [cell for line in shown for cell in line.cells]
-    key = {
-        "[k/n]: only k of the n columns were timed on the same machine.": any(cell.mark for cell in found),
-        f"{MISSING}: no complete column, or no comparable time.": Cell(MISSING) in found,
-    }
     table = Table(
-        f"{board.title}: mean rank and cost", caption, ("Method",), [*heads, Head("", "Cost")], [shown]
+        "mean rank and cost", caption, ("Method",), [*heads, Head("", "Cost")], [shown], records=records
     )
-    table.notes, table.hints = [*captions.key(key), *captions.caveats(board)], list(board.hints)
-    table.records, table.bold_means = records, "the top rank"
-    return table
+    table.bold_means = "the top rank"
+    return captions.explained(table, board, unit="columns, which were timed on one machine")
 
 
 def _mean_ranks(board: Board, score: Score, metric: str) -> tuple[dict[Row, float], int]:
     """Ties share their ranks. Also gives the number of columns that count."""
-    whole = board.summary(score.of(board.runs, metric), score).query("n == seeds")["merit"].dropna()
+    whole = board.summary(score, metric).query("n == seeds")["merit"].dropna()
     columns = whole.groupby(level="column", sort=False)
     ranks = columns.rank(ascending=False)[columns.transform("size") == len(board.ranked)]
     means = ranks.groupby(level="row", sort=False).mean()

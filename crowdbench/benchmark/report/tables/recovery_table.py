@@ -18,7 +18,7 @@ def recovery_tables(board: Board, options: Options) -> list[Table]:
     estimating = set(board.runs.dropna(subset=MEASURES[0].name)["row"])
     if not (rows := [row for row in options.rows_for(board) if row in estimating]):
         return []
-    found = {one: cells.by_index(board.summary(board.runs[one.name], one)) for one in MEASURES}
+    found = {one: cells.by_index(board.summary(one)) for one in MEASURES}
     lines = []
     for row in rows:
         own = {
@@ -38,6 +38,8 @@ def recovery_tables(board: Board, options: Options) -> list[Table]:
         "percentage points, and the rank correlation.",
         captions.spread(board.columns),
     )
-    notes = [*cells.gap_notes(lines), *captions.caveats(board)]
-    title, heads = f"{board.title}: recovery of annotator accuracy", cells.heads(board.columns)
-    return [Table(title, caption, ("Method", ""), heads, [lines], notes, records, hints=list(board.hints))]
+    table = Table(
+        "recovery of annotator accuracy", caption, ("Method", ""), cells.heads(board.columns), [lines]
+    )
+    table.records = records
+    return [captions.explained(table, board)]
