@@ -30,10 +30,11 @@ def _runs(root: str | Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     specs = list(runs["spec"])
     runs["preset"] = [spec.display.preset for spec in specs]
     runs["fold"] = runs["fold"].astype("Int64").where(runs["folds"] > 1)
-    names = runs[["dataset", "case", "method", "version", "seed", "fold", "tag", "preset"]].infer_objects()
+    runs = runs.astype(dict.fromkeys(("dataset", "case", "method", "version", "tag", "run"), str))
+    names = runs[["dataset", "case", "method", "version", "seed", "fold", "tag", "preset"]]
     changed = sorted({key for spec in specs for key in spec.display.changed})
     settings = pd.DataFrame([_settings(spec, changed) for spec in specs], columns=changed)
-    return runs, pd.concat([names, settings, runs["run"].infer_objects()], axis=1)
+    return runs, pd.concat([names, settings, runs["run"]], axis=1)
 
 
 def _settings(spec: RunSpec, names: list[str]) -> list[Any]:
