@@ -95,7 +95,7 @@ def _check_runs(roster: Roster, own: Sequence[Result] | None) -> None:
         said = f"There are no runs of {tag} to rank. {instead or f'Make some with `{command}`.'}"
         raise InputError(printable(" ".join([said, *roster.notes])))
     if own is not None and tag not in tags:
-        log.warning("Your results hold no run of %s, so only its entries are ranked. %s", tag, instead)
+        log.warning("Your results hold no run of %s, so this is the reference board. %s", tag, instead)
 
 
 def print_suite_results(results: Sequence[Result]) -> None:
