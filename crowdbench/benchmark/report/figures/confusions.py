@@ -25,13 +25,13 @@ def confusion_figure(board: Board, column: Column) -> style.Drawing | None:
     gaps = [(0, 0), (0, 0), (1, 1), (1, 1)]
     tiles = np.pad(np.array(matrices).repeat(zoom, axis=2).repeat(zoom, axis=3), gaps, constant_values=np.nan)
     names = ["True", *(style.wrap(row.name, 40) for row in runs["row"])]
-    margin = 0.5 + 0.07 * max(len(line) for name in names for line in name.split("\n"))
+    margin = 0.2 + 0.06 * max(len(line) for name in names for line in name.split("\n"))
     side = min(0.6, (style.PAGE_INCHES - margin) / across)
     size = max(style.COLUMN_INCHES, margin + side * across), 0.75 + side * down
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()
     mosaic, extent = np.block([list(row) for row in tiles]), (-0.5, across - 0.5, down - 0.5, -0.5)
-    image = axes.imshow(mosaic, cmap="viridis", vmin=0, vmax=1, extent=extent, interpolation="none")
+    image = axes.imshow(mosaic, aspect="auto", vmin=0, vmax=1, extent=extent, interpolation="none")
     axes.set_yticks(range(down), names)
     axes.set_xticks(range(across), [style.wrap(group.description, 9, 3) for group in first.groups], size=7)
     axes.xaxis.tick_top()
