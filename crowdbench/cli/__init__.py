@@ -1,6 +1,7 @@
 """The `crowdbench` command. Each command's file imports its work lazily, to keep `--help` quick."""
 
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -67,6 +68,8 @@ class _Notices(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exits with 2 for bad input, 1 if a run failed and 130 on Ctrl-C."""
+    # Arrow's own allocator reserves over 1 GB of addresses, which leaves torch no room under `ulimit -v`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     log, notices = logging.getLogger("crowdbench"), _Notices()
     log.setLevel(logging.INFO)
     log.addHandler(notices)

@@ -27,6 +27,12 @@ MOST_CELLS = 2**27
 """Bounds items × landmarks, so that a very large training set gets fewer landmarks."""
 FEWEST_LANDMARKS = 128
 CHUNK = 4096
+SAMPLE = 20_000
+"""So many items are enough to choose a penalty or a temperature."""
+
+
+def sample(items: int) -> slice:
+    return slice(None, None, (items - 1) // SAMPLE + 1)
 
 
 def flatten(inputs: Tensor) -> Tensor:
@@ -46,30 +52,26 @@ class Kernel(nn.Module):
     """The Gaussian similarity of inputs to the landmarks, which are some of the training items."""
 
     landmarks: Tensor
-    scales: Tensor
+    scale: Tensor
 
     def __init__(self, task: Task, landmarks: int) -> None:
         super().__init__()
         count = min(landmarks, task.num_items, max(MOST_CELLS // task.num_items, FEWEST_LANDMARKS))
         width = flatten(torch.zeros(1, *task.input_shape)).shape[1]
         self.register_buffer("landmarks", torch.zeros(count, width))
-        self.register_buffer("scales", torch.ones(width))
+        self.register_buffer("scale", torch.ones(()))
 
-    def fit(self, task: Task, gamma: float, relevance: Tensor | None = None) -> None:
-        """Draw the landmarks. Two items at the mean squared distance get a similarity of exp(-gamma).
-
-        `relevance`, (features,), stretches some features against the others.
-        """
+    def fit(self, task: Task, gamma: float) -> None:
+        """Draw the landmarks. Two items at the mean squared distance get a similarity of exp(-gamma)."""
         drawn = task.tensor(task.rng.permutation(task.num_items)[: len(self.landmarks)])
         points = torch.cat([flatten(task.inputs(items)) for items in drawn.split(256)])
-        scales = torch.ones_like(self.scales) if relevance is None else relevance
-        spread = (points * scales).var(dim=0, correction=0).sum()
-        self.scales = scales * (gamma / (2 * spread.clamp_min(1e-6))).sqrt()
-        self.landmarks = points * self.scales
+        spread = points.var(dim=0, correction=0).sum()
+        self.scale = (gamma / (2 * spread.clamp_min(1e-6))).sqrt()
+        self.landmarks = points * self.scale
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(batch, landmarks)"""
-        return gaussian(flatten(inputs) * self.scales, self.landmarks)
+        return gaussian(flatten(inputs) * self.scale, self.landmarks)
 
 
 class Ridge:
@@ -104,19 +106,23 @@ class Ridge:
         centred = torch.as_tensor(targets - targets.mean(axis=0), dtype=self.features.dtype)
         return centred, (centred.T @ self.features).T
 
-    def _errors(self, centred: Tensor, projected: Tensor, penalty: int) -> Tensor:
-        fitted = self.features @ (self.gains[:, penalty, None] * projected)
-        return (centred - fitted) / (1 - self.leverages[:, penalty, None])
+    def _errors(self, centred: Tensor, projected: Tensor, penalty: int, rows: slice) -> Tensor:
+        """The leave-one-out errors of these items."""
+        fitted = self.features[rows] @ (self.gains[:, penalty, None] * projected)
+        errors: Tensor = (centred[rows] - fitted) / (1 - self.leverages[rows, penalty, None])
+        return errors
 
     def leave_one_out(self, targets: Floats, penalty: int) -> Floats:
         """(items, targets) what a fit to all other items predicts for each one."""
-        predictions: Floats = targets - self._errors(*self._project(targets), penalty).numpy()
+        predictions: Floats = targets - self._errors(*self._project(targets), penalty, slice(None)).numpy()
         return predictions
 
     def best_penalty(self, targets: Floats) -> int:
         """The one whose leave-one-out predictions have the least squared error."""
-        parts = self._project(targets)
-        return min(range(len(PENALTIES)), key=lambda one: float(self._errors(*parts, one).square().sum()))
+        parts, rows = self._project(targets), sample(len(targets))
+        return min(
+            range(len(PENALTIES)), key=lambda one: float(self._errors(*parts, one, rows).square().sum())
+        )
 
     def solve(self, targets: Floats, penalty: int) -> tuple[Tensor, Tensor]:
         """The (landmarks, targets) weights and the offsets that turn similarities into predictions."""
@@ -127,6 +133,8 @@ class Ridge:
 
 def inverse_temperature(predictions: Floats, targets: Floats) -> float:
     """The factor under which the softmax of a regression's predictions has the least cross-entropy."""
+
+    predictions, targets = predictions[sample(len(targets))], targets[sample(len(targets))]
 
     def loss(log_factor: float) -> float:
         return -float((targets * log_softmax(np.exp(log_factor) * predictions, axis=1)).sum())
@@ -150,7 +158,7 @@ class RidgeMethod(CrowdMethod):
             description="two items at the mean squared distance have a similarity of exp(-gamma)",
         )
         landmarks: int = Field(
-            1200, gt=0, le=20_000, description="the most training items that the ridge keeps"
+            1000, gt=0, le=20_000, description="the most training items that the ridge keeps"
         )
 
     def __init__(self, task: Task, config: Config) -> None:

@@ -3,15 +3,17 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge as PeerRidge
 
-from crowdbench import Annotations
+from crowdbench import Annotations, find_consensus
 from crowdbench.core.settings.shared import TrainSettings
 from crowdbench.engine.training.batches import Inputs, TrainingData
 from crowdbench.engine.training.loop import Training
 from crowdbench_methods import kernel_ridge
 from crowdbench_methods.kernel_ridge import PENALTIES, Ridge, inverse_temperature
+from crowdbench_methods.ridge_consensus import RidgeConsensus, calibrate
 from crowdbench_methods.ridge_votes import RidgeSoftVote, RidgeVote
 
 RNG = np.random.default_rng(0)
@@ -34,7 +36,7 @@ def test_predictions_and_their_leave_one_out_form_are_scikit_learns(penalty):
     method = trained(RidgeSoftVote, landmarks=30)
     kernel, targets = method.kernel, CROWD.vote_shares()
     features = Nystroem(gamma=1, n_components=30).fit(kernel.landmarks.double().numpy())
-    features = features.transform(X.astype(float) * kernel.scales.numpy())
+    features = features.transform(X.astype(float) * kernel.scale.numpy())
     peer = PeerRidge(PENALTIES[penalty] * features.var(axis=0).sum())
 
     ridge = Ridge(method.task, kernel)
@@ -65,3 +67,44 @@ def test_a_very_large_training_set_gets_fewer_landmarks(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MOST_CELLS", 90 * 20)
     monkeypatch.setattr(kernel_ridge, "FEWEST_LANDMARKS", 1)
     assert len(trained(RidgeVote).kernel.landmarks) == 20
+
+
+def test_calibration_finds_a_known_factor_and_offsets():
+    logits, shift = RNG.normal(size=(3000, 3)), np.array([1.0, 0.0, -1.0])
+    factor, offsets = calibrate(logits / 5, softmax(logits + shift, axis=1))
+    assert factor == pytest.approx(5, rel=0.02) and np.allclose(offsets, shift, atol=0.02)
+    assert calibrate(-logits, softmax(logits, axis=1))[0] == 0
+
+
+def test_the_inputs_correct_the_consensus_and_noise_does_not_harm_it():
+    start = find_consensus(CROWD).probabilities()
+
+    def accuracy(inputs):
+        method = trained(RidgeConsensus, inputs)
+        return (method.infer_classes(Ridge(method.task, method.kernel), start).argmax(axis=1) == TRUTH).mean()
+
+    alone = (start.argmax(axis=1) == TRUTH).mean()
+    assert accuracy(X) > alone + 0.03
+    assert accuracy(np.random.default_rng(1).normal(size=X.shape).astype(np.float32)) > alone - 0.04
+
+
+def test_balance_moves_the_log_odds_toward_equal_classes():
+    logits = {
+        balance: trained(RidgeConsensus, balance=balance, annotator_model=False)
+        .predict(torch.tensor(X))
+        .log()
+        for balance in (0, 1)
+    }
+    shift = (logits[1] - logits[0]).numpy()
+    shift -= shift.mean(axis=1, keepdims=True)
+    prior = np.log(CROWD.vote_shares().mean(axis=0))
+    assert np.allclose(shift, prior.mean() - prior, atol=0.02) and np.ptp(prior) > 0.1
+
+
+def test_the_stored_runs_still_hold():
+    """The method calls the default consensus. If that changes these numbers, raise the method's version."""
+    assert np.allclose(
+        trained(RidgeConsensus).predict(torch.tensor(X[:2])),
+        [[0.2128, 0.1728, 0.6144], [0.2578, 0.5354, 0.2068]],
+        atol=2e-3,
+    )
