@@ -1,78 +1,61 @@
-"""Time `inspect` at ten times the labels, on simulated crowds: `python benchmarks/speed/inspect_speed.py`.
+"""Time and memory of `aggregate` and `inspect --out` at ten times the labels: `python benchmarks/speed/inspect_speed.py`.
 
-It times `inspect_crowd` on a crowd in memory. `--file` adds reading it from a CSV file, and `--review` writing the
-review; either makes the run several times as long.
+Each command reads a simulated crowd from a CSV file, in a process of its own. It needs Linux or macOS.
 """
 
 import argparse
+import os
+import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
+import pandas as pd
 
-from crowdbench import Annotations, Crowd, inspect_crowd, write_review
-
-LABELS_PER_ITEM, CLASSES, ANNOTATORS = 5, 10, 50_000
+LABELS_PER_ITEM, ANNOTATORS = 5, 3000
 
 
-def simulate(items: int, annotators: int, on_one_item: int) -> Crowd:
-    """`items` with five labels each, and one more item with `on_one_item` labels."""
-    rng = np.random.default_rng(0)
+def simulate(labels: int, classes: int) -> pd.DataFrame:
+    rng, items = np.random.default_rng(0), labels // LABELS_PER_ITEM
     # Steps that add up to less than a full circle never reach the same annotator twice.
-    steps = rng.integers(1, annotators // LABELS_PER_ITEM, (items, LABELS_PER_ITEM)).cumsum(axis=1)
-    people = ((rng.integers(annotators, size=(items, 1)) + steps) % annotators).ravel()
-    people = np.concatenate([people, np.arange(on_one_item)])
-    item = np.repeat(np.arange(items + 1), [LABELS_PER_ITEM] * items + [on_one_item])
-    right = rng.random(len(item)) < rng.uniform(0.3, 0.9, annotators)[people]
-    labels = np.where(
-        right, rng.integers(CLASSES, size=items + 1)[item], rng.integers(CLASSES, size=len(item))
-    )
-    sizes = items + 1, annotators, CLASSES
-    return Crowd(Annotations(item, people, labels, *sizes), *(tuple(map(str, range(size))) for size in sizes))
+    steps = rng.integers(1, ANNOTATORS // LABELS_PER_ITEM, (items, LABELS_PER_ITEM)).cumsum(axis=1)
+    people = ((rng.integers(ANNOTATORS, size=(items, 1)) + steps) % ANNOTATORS).ravel()
+    item = np.arange(items).repeat(LABELS_PER_ITEM)
+    right = rng.random(len(item)) < rng.uniform(0.3, 0.9, ANNOTATORS)[people]
+    given = np.where(right, rng.integers(classes, size=items)[item], rng.integers(classes, size=len(item)))
+    return pd.DataFrame({"item": item, "annotator": people, "label": given})
 
 
-def saved(crowd: Crowd, path: Path) -> Path:
-    labels = crowd.annotations
-    csv.write_csv(
-        pa.table({"item": labels.items, "annotator": labels.annotators, "label": labels.labels}), path
-    )
-    return path
+def cost(*arguments: object) -> str:
+    """Processor seconds and peak memory."""
+    command = [sys.executable, "-m", "crowdbench", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if (code := os.waitstatus_to_exitcode(status)) not in (0, 2):
+        raise SystemExit(f"{' '.join(command)} failed.")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return f"{'refused in ' * (code == 2)}{usage.ru_utime + usage.ru_stime:.1f} s, {megabytes:,.0f} MB"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--labels", type=int, default=1_000_000, help="of the smaller crowds")
-    parser.add_argument("--file", action="store_true", help="read the labels from a file")
-    parser.add_argument("--review", action="store_true", help="write the review too")
+    parser.add_argument("aggregators", nargs="*", help="to time as well")
+    parser.add_argument("--labels", type=int, default=100_000, help="of the smaller crowds")
+    parser.add_argument("--classes", type=int, nargs="+", default=[10, 1000])
     arguments = parser.parse_args()
-    items = arguments.labels // LABELS_PER_ITEM
-    crowds = {
-        "1,000 annotators": [(size, 1000, 0) for size in (items, 10 * items)],
-        "50,000 annotators": [(size, ANNOTATORS, 0) for size in (items, 10 * items)],
-        "all labels on one item": [(0, size, size) for size in (ANNOTATORS // 10, ANNOTATORS)],
-    }
-    print("| crowd | labels | seconds | ten times the labels, seconds | ratio |")
-    print("| --- | --: | --: | --: | --: |")
+    sizes = arguments.labels, 10 * arguments.labels
+    print(f"| command | classes | {sizes[0]:,} labels | {sizes[1]:,} labels |\n| --- | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as folder:
-
-        def seconds(*sizes: int) -> float:
-            crowd = simulate(*sizes)
-            source = saved(crowd, Path(folder, "labels.csv")) if arguments.file else crowd
-            start = time.perf_counter()
-            write_review(source, Path(folder, "review")) if arguments.review else inspect_crowd(source)
-            return time.perf_counter() - start
-
-        seconds(20, 10, 0)  # Loading the libraries would otherwise count toward the first crowd.
-        for name, (smaller, larger) in crowds.items():
-            short, long, labels = (
-                seconds(*smaller),
-                seconds(*larger),
-                smaller[0] * LABELS_PER_ITEM + smaller[2],
-            )
-            print(f"| {name} | {labels:,} | {short:.1f} | {long:.1f} | {long / short:.1f} |", flush=True)
+        commands = {"aggregate": [], "inspect --out": [Path(folder, "review")]}
+        commands |= {f"aggregate --method {name}": [] for name in arguments.aggregators}
+        for classes in arguments.classes:
+            files = [Path(folder, f"{size}.csv") for size in sizes]
+            for size, file in zip(sizes, files, strict=True):
+                simulate(size, classes).to_csv(file, index=False)
+            for command, rest in commands.items():
+                cells = (cost(*command.split(), *rest, file) for file in files)
+                print(f"| `{command}` | {classes:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
