@@ -36,7 +36,11 @@ def trial(crowd: Annotations, truth: Ints, rng: np.random.Generator) -> list[lis
 
     def score(interval: dict[str, float], outcomes: np.ndarray) -> list[float]:
         low, high = wilson(outcomes[sample].mean(), SIZE)
-        return [interval["low"] <= outcomes.mean() <= interval["high"], interval["high"] - interval["low"], high - low]
+        return [
+            interval["low"] <= outcomes.mean() <= interval["high"],
+            interval["high"] - interval["low"],
+            high - low,
+        ]
 
     classes = [score(found["class_proportions"][name], truth == int(name)) for name in names]
     return [score(found["consensus_accuracy"], right), np.mean(classes, axis=0).tolist()]
@@ -45,7 +49,7 @@ def trial(crowd: Annotations, truth: Ints, rng: np.random.Generator) -> list[lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, help="where data sets are kept")
-    parser.add_argument("--audits", type=int, default=100)
+    parser.add_argument("--audits", type=int, default=200)
     arguments = parser.parse_args()
     crowds = {"a simulated rare class": rare_class()}
     for name in ("babe-llm", "banking77-llm"):

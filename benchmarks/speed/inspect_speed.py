@@ -1,4 +1,4 @@
-"""Time and memory of `aggregate` and `inspect --out` at ten times the labels: `python benchmarks/speed/inspect_speed.py`.
+"""Time and memory of `aggregate` and `inspect` at ten times the labels: `python benchmarks/speed/inspect_speed.py`.
 
 Each command reads a simulated crowd from a CSV file, in a process of its own. It needs Linux or macOS.
 """

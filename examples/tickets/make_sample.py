@@ -1,6 +1,6 @@
 """Writes labels.csv and new.csv beside itself: `python make_sample.py`.
 
-Everything here is invented. The tickets are made from templates, and the annotators are simulated.
+Everything here is invented. The tickets are made from templates, and the people and models are simulated.
 """
 
 import csv
@@ -45,16 +45,26 @@ THINGS = ["kettle", "lamp", "backpack", "keyboard", "jacket", "blender", "tent",
 OPENINGS = ["", "", "Hello. ", "Hi there. ", "Good morning. "]
 CLOSINGS = ["", "", " Thanks.", " Please help.", " This is urgent."]
 MISTAKEN_FOR = {"billing": "refund", "refund": "billing"}
-# How often each simulated annotator reads the ticket rather than guesses, and how much work they take on.
-ANNOTATORS = {
-    "sim-1": (0.97, 5),
-    "sim-2": (0.95, 4),
-    "sim-3": (0.92, 3),
-    "sim-4": (0.88, 2),
-    "sim-5": (0.80, 2),
-    "sim-6": (0.00, 4),
-    "sim-7": (0.90, 1),
-    "sim-8": (0.90, 0.1),
+# How often each simulated person reads the ticket rather than guesses, and how much work they take on.
+PEOPLE = {
+    "person-1": (0.97, 5),
+    "person-2": (0.95, 4),
+    "person-3": (0.92, 3),
+    "person-4": (0.88, 2),
+    "person-5": (0.80, 2),
+    "person-6": (0.00, 4),
+    "person-7": (0.90, 1),
+    "person-8": (0.90, 0.1),
+}
+# The simulated models all take these words for a sign of the wrong class.
+MODELS = ["model-a", "model-b", "model-c"]
+MISREAD = {
+    "charged twice": "refund",
+    "pay more": "refund",
+    "back to my card": "billing",
+    "I paid for express": "billing",
+    "see the order": "delivery",
+    "email address": "delivery",
 }
 NEW = [
     "The parcel with my headphones is stuck at the depot.",
@@ -67,7 +77,7 @@ NEW = [
 def answer(truth: str, care: float, rng: random.Random) -> str:
     if rng.random() >= care:
         return rng.choice(list(TEMPLATES))
-    return MISTAKEN_FOR.get(truth, truth) if rng.random() < 0.15 else truth
+    return MISTAKEN_FOR.get(truth, truth) if rng.random() < 0.1 else truth
 
 
 def write(name: str, rows: list[tuple[str, ...]]) -> None:
@@ -75,20 +85,29 @@ def write(name: str, rows: list[tuple[str, ...]]) -> None:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def main() -> None:
+def tickets() -> list[tuple[str, str, str]]:
+    """Each ticket's id, text and true class."""
     rng = random.Random(0)
-    tickets = [
-        (truth, rng.choice(OPENINGS) + template.format(thing=thing) + rng.choice(CLOSINGS))
+    made = [
+        (rng.choice(OPENINGS) + template.format(thing=thing) + rng.choice(CLOSINGS), truth)
         for truth, templates in TEMPLATES.items()
         for template in templates
-        for thing in rng.sample(THINGS, 5)
+        for thing in rng.choices(THINGS, k=15)
     ]
-    rng.shuffle(tickets)
+    rng.shuffle(made)
+    return [(f"t{number:03}", *ticket) for number, ticket in enumerate(made, 1)]
+
+
+def main() -> None:
+    rng = random.Random(1)
     rows = [("item", "text", "annotator", "label")]
-    for number, (truth, text) in enumerate(tickets, 1):
-        queue = sorted(ANNOTATORS, key=lambda name: rng.expovariate(ANNOTATORS[name][1]))
-        for name in queue[: rng.choice([2, 3, 3, 3, 4])]:
-            rows.append((f"t{number:03}", text, name, answer(truth, ANNOTATORS[name][0], rng)))
+    for item, text, truth in tickets():
+        reading = next((wrong for words, wrong in MISREAD.items() if words in text), truth)
+        for name in MODELS:
+            rows.append((item, text, name, reading if rng.random() < 0.97 else rng.choice(list(TEMPLATES))))
+        queue = sorted(PEOPLE, key=lambda name: rng.expovariate(PEOPLE[name][1]))
+        for name in queue[: rng.choice([0, 2, 2, 3, 3])]:
+            rows.append((item, text, name, answer(truth, PEOPLE[name][0], rng)))
     write("labels.csv", rows)
     write("new.csv", [("item", "text"), *((f"n{number}", text) for number, text in enumerate(NEW, 1))])
 

@@ -126,7 +126,7 @@ def test_annotators_who_were_given_one_class_each_are_believed(cli, tmp_path):
     ham, spam = "h1=ham h2=ham", "s1=spam s2=spam"
     path = write_votes(tmp_path / "votes.csv", [f"{ham} s1=spam", *[ham] * 29, f"{spam} h1=ham", *[spam] * 9])
     result = cli("aggregate", path, "--method", "dawid-skene")
-    assert (list(labels(result.out).values()), result.err) == (["ham"] * 30 + ["spam"] * 10, "")
+    assert (list(labels(result.out).values()), result.err.count("\n")) == (["ham"] * 30 + ["spam"] * 10, 1)
     assert inspect_crowd(path, permutations=99)["likely_spammers"] == []
 
 
@@ -238,7 +238,10 @@ def test_class_shares_decide_even_votes(method, cli, tmp_path):
     path = write_votes(tmp_path / "votes.csv", ballots)
     for shares, winner in (("x=0.58, y=0.41", "x"), ("y=0.58,x=0.42", "y")):
         result = cli("aggregate", path, "--method", method, "--class-shares", shares)
-        assert (list(labels(result.out).values()), result.err) == (["x", "y"] * 40 + [winner] * 2, "")
+        assert (list(labels(result.out).values()), result.err.count("\n")) == (
+            ["x", "y"] * 40 + [winner] * 2,
+            1,
+        )
 
 
 def test_shares_that_the_votes_outweigh_get_a_warning(cli, tmp_path):

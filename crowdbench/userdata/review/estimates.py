@@ -7,6 +7,7 @@ corrected by how the consensus's probabilities differ between the audited items 
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from crowdbench.core.crowds.annotations import Floats, Ints
 from crowdbench.core.crowds.consensus import Consensus
@@ -25,10 +26,13 @@ def wilson(proportion: Floats | float, size: Floats | float) -> tuple[Floats, Fl
     return np.clip((centre - half) / (size + Z**2), 0, 1), np.clip((centre + half) / (size + Z**2), 0, 1)
 
 
-def estimate_proportion(outcomes: Floats, predicted: Floats, rest: Floats) -> Estimate:
+def estimate_proportion(
+    outcomes: Floats, predicted: Floats, rest: Floats, *, refitted: bool = False
+) -> Estimate:
     """How often an outcome of 0 or 1 occurs. It was `predicted` for the audited items and for the `rest`.
 
-    The interval is Wilson's, for the size of a plain audit that would be as precise.
+    The interval is Wilson's, for the size of a plain audit that would be as precise. `refitted` outcomes come
+    from cross-fitting on the audit. The folds share their training items, so only part of the gain is claimed.
     """
     size, others = len(outcomes), len(rest)
     weight = shift = spread = 0.0
@@ -38,7 +42,12 @@ def estimate_proportion(outcomes: Floats, predicted: Floats, rest: Floats) -> Es
     estimate = float(np.clip(outcomes.mean() + shift, 0, 1))
     # One more miss is added on both sides: an audit that happens to hold none does not prove the predictions.
     gain = (size * outcomes.var() + 1) / (size * ((outcomes - weight * predicted).var() + spread) + 1)
-    low, high = wilson(estimate, size * max(float(gain), 1))
+    low, high = map(float, wilson(estimate, worth := size * max(float(gain), 1) ** (0.5 if refitted else 1)))
+    # For the first few cases, Wilson's bound is too tight and Poisson's holds (Brown, Cai and DasGupta, 2001).
+    if 0 < worth * estimate <= 3:
+        low = min(low, gammaincinv(worth * estimate, 0.05) / worth)
+    if 0 < worth * (1 - estimate) <= 3:
+        high = max(high, 1 - gammaincinv(worth * (1 - estimate), 0.05) / worth)
     return {"estimate": round(estimate, 4), "low": round(float(low), 4), "high": round(float(high), 4)}
 
 
@@ -55,7 +64,7 @@ def audit_estimates(
     def error_rate(least: float) -> Estimate:
         sample, others = audited & (confidence >= least), rest & (confidence >= least)
         return estimate_proportion(
-            (labels != audit)[sample] * 1.0, 1 - confidence[sample], 1 - confidence[others]
+            (labels != audit)[sample] * 1.0, 1 - confidence[sample], 1 - confidence[others], refitted=True
         )
 
     of_voted = confidence[audited | rest]
@@ -64,7 +73,7 @@ def audit_estimates(
     of_audited, of_rest = by_class[audited].tocsc(), by_class[rest].tocsc()
     return {
         "consensus_accuracy": estimate_proportion(
-            (labels == audit)[audited] * 1.0, confidence[audited], confidence[rest]
+            (labels == audit)[audited] * 1.0, confidence[audited], confidence[rest], refitted=True
         ),
         "class_proportions": {
             name: estimate_proportion(

@@ -60,7 +60,7 @@ def findings(
         _annotators(inspection, names),
         *_confusion(pairs, inspection.crowd.class_names),
         *_workload(found),
-        *_gold(items),
+        *_gold(items, found["audited_items"]),
         *_model(items),
     ]
 
@@ -120,7 +120,7 @@ def _items(items: pd.DataFrame) -> Finding:
     needy, total = int(items["needs"].notna().sum()), len(items)
     tied, changed, alone, bare = (
         int(marked.sum())
-        for marked in (voted["tie"], voted["changed"], voted["labels"] == 1, voted["labels"] == 0)
+        for marked in (items["tie"], voted["changed"], voted["labels"] == 1, voted["labels"] == 0)
     )
     facts = (
         (
@@ -168,7 +168,7 @@ def _annotators(inspection: Inspection, names: Sequence[str]) -> Finding:
         advice = (
             "Settle the warning above before you act on this."
             if found["warnings"]
-            else "Look at some of their work. If it is careless, leave it out with --exclude-annotator."
+            else "Look at some of their work. If it is careless, --exclude-annotator leaves it out."
         )
         headline = (
             f"{counted(len(poor), 'annotator')} {_verb(len(poor), 'does', 'do')} little better than guessing."
@@ -217,13 +217,13 @@ def _workload(found: dict[str, Any]) -> Iterator[Finding]:
         )
 
 
-def _gold(items: pd.DataFrame) -> Iterator[Finding]:
+def _gold(items: pd.DataFrame, audited: int) -> Iterator[Finding]:
     if len(known := items[items["gold"] & (items["labels"] > 0)]):
         right, tied = int((known["majority"] == known["consensus"]).sum()), int(known["tie"].sum())
         yield Finding(
             f"The majority is right on {percent(right / len(known))} of the items whose true label is known.",
             f"It is right on {right:,} of {len(known):,}, tied on {tied:,} and wrong on {len(known) - right - tied:,}."
-            + " The other items may be easier or harder." * (len(known) < len(items)),
+            + " The other items may be easier or harder." * (audited < len(known) < len(items)),
             "items",
         )
 

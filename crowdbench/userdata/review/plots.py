@@ -114,7 +114,7 @@ def rate_histogram(records: Records) -> list[Bar]:
 
 
 def annotator_intervals(records: Records, names: Sequence[str], flagged: Bools) -> list[Interval | str]:
-    """Worst first. Of many annotators, the worst and the best, with a sentence between them."""
+    """The flagged first, then from the worst. Of many annotators, a sentence stands for those in the middle."""
 
     def rows(chosen: Ints) -> list[Interval]:
         return [
@@ -131,7 +131,9 @@ def annotator_intervals(records: Records, names: Sequence[str], flagged: Bools) 
             for one in chosen
         ]
 
-    if len(ranked := records.ranked()) <= _ALL_ANNOTATORS:
+    ranked = records.ranked()
+    ranked = ranked[np.argsort(~flagged[ranked], kind="stable")]
+    if len(ranked) <= _ALL_ANNOTATORS:
         return [*rows(ranked)]
     between = f"{counted(len(ranked) - _WORST - ROWS, 'more annotator')} in between"
     return [*rows(ranked[:_WORST]), between, *rows(ranked[-ROWS:])]
@@ -145,9 +147,9 @@ def acceptance_intervals(steps: list[dict[str, Any]]) -> list[Interval]:
     total = steps[-1]["items"]
     return [
         _estimated(
-            f"{percent(step['items'] / total)}: {counted(step['items'], 'item')}",
+            f"Confidence ≥ {step['confidence']:g}",
             step["error_rate"],
-            f"confidence ≥ {step['confidence']:g}",
+            f"wrong of {counted(step['items'], 'item')} ({percent(step['items'] / total)})",
         )
         for step in steps
     ]
@@ -157,7 +159,7 @@ def proportion_intervals(proportions: dict[str, dict[str, float]]) -> list[Inter
     """Of many classes, the commonest."""
     ordered = sorted(proportions.items(), key=lambda pair: -pair[1]["estimate"])[:_WORST]
     return [
-        _estimated(name, row, f"{fine_percent(row['low'])} to {fine_percent(row['high'])}")
+        _estimated(name, row, f"({fine_percent(row['low'])} to {fine_percent(row['high'])})")
         for name, row in ordered
     ]
 
@@ -189,7 +191,7 @@ def pair_map(inspection: Inspection, names: Sequence[str]) -> HeatMap | None:
         group[members] = number
     chosen = np.lexsort((-annotations.workloads(), group, group == 0))[:_COMPARED]
     pairs = compare_pairs(annotations, chosen)
-    kappa = np.where(pairs.expected >= _FEW, pairs.kappa, np.nan)
+    kappa = np.where(pairs.expected >= 4 * _FEW, pairs.kappa.clip(-1), np.nan)
     if len(kept := np.flatnonzero(~np.isnan(kappa).all(axis=1))) < 3:
         return None
     shown = [names[one] for one in chosen[kept]]

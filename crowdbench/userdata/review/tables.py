@@ -78,7 +78,7 @@ def _votes(crowd: Crowd) -> "pd.Series[str]":
 
 
 def annotator_table(inspection: Inspection, page_names: Sequence[str]) -> pd.DataFrame:
-    """A row per annotator: those with enough evidence, worst first, then the others by their evidence."""
+    """A row per annotator: likely spammers, then those with enough evidence, worst first, then the rest."""
     crowd, records, found = inspection.crowd, inspection.records, inspection.found
     enough, recall = records.checked >= ENOUGH_LABELS, inspection.agreement.recall()
     on_known = against_truth(crowd.annotations, inspection.consensus.known)
@@ -108,7 +108,9 @@ def annotator_table(inspection: Inspection, page_names: Sequence[str]) -> pd.Dat
             "name_on_page": page_names,
         }
     )
-    return table.iloc[np.lexsort((np.where(enough, records.rate, -records.checked), ~enough))]
+    return table.iloc[
+        np.lexsort((np.where(enough, records.rate, -records.checked), ~enough, ~table["likely_spammer"]))
+    ]
 
 
 def audit_table(crowd: Crowd, size: int, seed: int, texts: Mapping[str, str]) -> pd.DataFrame:

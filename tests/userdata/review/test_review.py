@@ -92,7 +92,7 @@ def test_the_command_prints_what_it_does_without_a_review(cli, tmp_path):
     page = Page(folder := tmp_path / "new" / "review")
     assert sorted(path.name for path in folder.iterdir()) == sorted([*NAMES, "audit.csv"])
     assert {link for link in page.links if not link.startswith("#")} == {"data:,", "audit.csv", *NAMES[1:]}
-    assert "1 annotator does little better than guessing. “sim-6” gave" in page.text
+    assert "1 annotator does little better than guessing. “person-6” gave" in page.text
     assert "“billing” and “refund” are confused most often" in page.text
     consensus = aggregate(TICKETS).set_index("item")["label"]
     assert table(folder)["consensus"].to_dict() == consensus.to_dict()
