@@ -57,7 +57,7 @@ def command(
         "data_dir": data_dir,
         "class_order": ",".join(class_order) if class_order else None,
     }
-    given = files.given() | {
+    given: dict[str, Any] = files.given() | {
         name: value for name, value in (("device", device), ("audit_size", audit_size)) if value is not None
     }
     if out is None:

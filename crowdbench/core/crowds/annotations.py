@@ -1,7 +1,7 @@
 """Crowd labels as sparse (item, annotator, label) triples."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,6 +130,11 @@ class Annotations:
     def fingerprint(self) -> str:
         sizes = np.array([self.num_items, self.num_annotators, self.num_classes], dtype=np.int64)
         return hash_arrays(self.items, self.annotators, self.labels, sizes)
+
+
+def sums(indices: Ints, values: NDArray[Any], size: int = 0) -> Floats:
+    """(size,) the sum of the values at each index."""
+    return np.bincount(indices, values, size).astype(np.float64, copy=False)
 
 
 def checked_gold(gold: Ints | None, annotations: Annotations, name: str = "gold") -> Ints:

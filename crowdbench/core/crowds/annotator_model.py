@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints, sums
 from crowdbench.core.crowds.candidates import TIE, Candidates
 
 PSEUDO_COUNT = 8
@@ -21,7 +21,8 @@ def find_rules(annotations: Annotations) -> Bools:
     named[annotations.annotators] = annotations.labels
     varied = np.bincount(annotations.annotators, annotations.labels != named[annotations.annotators], size)
     common = np.bincount(annotations.labels, minlength=annotations.num_classes) / max(len(annotations), 1)
-    return (varied == 0) & (common[named] ** workloads < _RULE_LEVEL)
+    rules: Bools = (varied == 0) & (common[named] ** workloads < _RULE_LEVEL)
+    return rules
 
 
 class AnnotatorModel:
@@ -51,7 +52,7 @@ class AnnotatorModel:
         voices = _renumber(items * len(source) + source[annotators])[1]
         self.weights: Floats = 1 / np.bincount(voices)[voices]
         """(labels,) the labels that one group or one annotator gave an item share the weight 1."""
-        self.sources: Floats = np.bincount(items, self.weights, annotations.num_items).round(6)
+        self.sources: Floats = sums(items, self.weights, annotations.num_items).round(6)
         """(items,) how many independent labels each has."""
         self.checked: Bools = self.sources > 1
         self.slots = candidates.slots_of(items, labels)
@@ -75,7 +76,7 @@ class AnnotatorModel:
         """(items, slots) the independent labels for each candidate, with a further weight for each label."""
         shape = self.candidates.classes.shape
         cells = self.annotations.items * shape[1] + self.slots
-        return np.bincount(cells, self.weights * weights, shape[0] * shape[1]).reshape(shape).astype(float)
+        return sums(cells, self.weights * weights, shape[0] * shape[1]).reshape(shape)
 
     def vote_shares(self) -> Floats:
         return self.votes() / np.maximum(self.sources, 1)[:, None]
@@ -83,19 +84,21 @@ class AnnotatorModel:
     def _winners_prior(self) -> Floats:
         """How often each class wins the vote. The votes themselves would overstate a rare class, since slips add
         to it. How often rules fire depends on who wrote them, so each rule only pulls toward equal classes."""
-        votes = self.votes(~self.rules[self.annotations.annotators] * 1.0) * (self.candidates.widths == 1)
+        votes = self.votes(np.where(self.rules, 0.0, 1.0)[self.annotations.annotators]) * (
+            self.candidates.widths == 1
+        )
         winners = (votes > 0) & (votes >= votes.max(axis=1, keepdims=True) - TIE)
         sizes = self._class_sizes(winners / np.maximum(winners.sum(axis=1, keepdims=True), 1))[:-1]
         sizes += 1 + self.rules.sum()
-        return sizes / sizes.sum()
+        return sizes / float(sizes.sum())
 
     def _class_sizes(self, beliefs: Floats) -> Floats:
         """(classes + 1,)"""
-        return np.bincount(self.candidates.classes.ravel(), beliefs.ravel(), len(self._shares) + 1)
+        return sums(self.candidates.classes.ravel(), beliefs.ravel(), len(self._shares) + 1)
 
     def _count(self, beliefs: Floats) -> Floats:
         """(cells,) the expected number of labels in each cell of the confusion matrices."""
-        return np.bincount(self._cell_of.ravel(), beliefs[self.annotations.items].ravel(), len(self._true))
+        return sums(self._cell_of.ravel(), beliefs[self.annotations.items].ravel(), len(self._true))
 
     def _typical_annotator(self) -> tuple[Floats, Floats]:
         """(classes + 1,) the recall on each class, and (classes + 1, classes) where the errors on each go.

@@ -43,10 +43,13 @@ def calibrated(beliefs: Floats, model: AnnotatorModel, audited: Ints, truth: Int
         format="csr",
     )
     spreads = np.repeat(_SPREADS, [1, annotations.num_classes, 1, annotations.num_annotators])
-    cells, targets = cells.reshape(beliefs.shape), candidates.slots_of(audited, truth)
+    targets = candidates.slots_of(audited, truth)
+
+    def rows_of(items: Ints) -> Ints:
+        return (items[:, None] * slots + np.arange(slots)).ravel()
 
     def fit(chosen: Ints) -> Floats:
-        rows = cells[audited[chosen]].ravel()
+        rows = rows_of(audited[chosen])
         table, offset, right = features[rows], base[rows], np.eye(slots)[targets[chosen]]
         # Only the weights that these items touch can move.
         used = np.unique(table.indices)
@@ -60,12 +63,13 @@ def calibrated(beliefs: Floats, model: AnnotatorModel, audited: Ints, truth: Int
         weights = np.zeros(len(spreads))
         if len(used):
             weights[used] = minimize(loss, np.zeros(len(used)), jac=True, method="L-BFGS-B", tol=1e-7).x
-        return weights * spreads
+        weights *= spreads
+        return weights
 
     order = np.arange(len(audited))
     scores = (base + features @ fit(order)).reshape(beliefs.shape)
     for fold in range(min(FOLDS, len(audited))):
-        rows = cells[audited[fold::FOLDS]].ravel()
+        rows = rows_of(audited[fold::FOLDS])
         scores.flat[rows] = base[rows] + features[rows] @ fit(order[order % FOLDS != fold])
     corrected: Floats = softmax(scores, axis=1)
     return corrected

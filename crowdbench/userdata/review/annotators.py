@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints
+from crowdbench.core.crowds.annotations import Annotations, Bools, Floats, Ints, sums
 from crowdbench.core.crowds.consensus import Consensus
 from crowdbench.userdata.review.estimates import Z, wilson
 
@@ -72,22 +72,23 @@ def _records(annotations: Annotations, reference: csr_array, counted: Bools) -> 
     sizes, by_label = np.maximum(checked, 1), reference[crowd.items].tocoo()
 
     def total(values: Floats) -> Floats:
-        return np.bincount(who, values, shape[0])
+        return sums(who, values, shape[0])
 
-    def tally(classes: Ints, values: Floats | None = None, rows: Ints | slice = slice(None)) -> Floats:
-        return np.bincount(who[rows] * shape[1] + classes, values, shape[0] * shape[1]).reshape(shape) * 1.0
+    def tally(classes: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        return sums(who[rows] * shape[1] + classes, values, shape[0] * shape[1]).reshape(shape)
 
-    right = np.bincount(
-        by_label.row, by_label.data * (by_label.col == crowd.labels[by_label.row]), len(crowd)
+    right = sums(by_label.row, by_label.data * (by_label.col == crowd.labels[by_label.row]), len(crowd))
+    met, given = (
+        tally(by_label.col, by_label.data, by_label.row),
+        tally(crowd.labels, np.ones(len(crowd))) / sizes[:, None],
     )
-    met, given = tally(by_label.col, by_label.data, by_label.row), tally(crowd.labels) / sizes[:, None]
     rate, chance = (total(right) / sizes).clip(0, 1), (met * given).sum(axis=1) / sizes
     # Doubt about the reference leaves fewer labels' worth of information.
     doubt, smoothed = total(right * (1 - right)), (total(right) + 1) / (checked + 2)
     low, high = wilson(rate, (checked - doubt / (smoothed * (1 - smoothed))).clip(min=0))
 
     # Each label's influence on the gain over chance. It is 0 for one who always gives the same answer.
-    luck = np.bincount(by_label.row, by_label.data * given[who[by_label.row], by_label.col], len(crowd))
+    luck = sums(by_label.row, by_label.data * given[who[by_label.row], by_label.col], len(crowd))
     influence = right - luck - (met[who, crowd.labels] / sizes[who] - chance[who]) - (rate - chance)[who]
     error = np.sqrt(total(influence**2) + 0.5) / sizes
     guessing = (checked >= ENOUGH_LABELS) & (rate - chance + Z * error < _SPAM_SKILL * (1 - chance))

@@ -161,7 +161,7 @@ def _annotators(inspection: Inspection, names: Sequence[str]) -> Finding:
     if len(poor := np.flatnonzero(pd.Index(crowd.annotator_ids).isin(found["likely_spammers"]))):
         poor = poor[np.argsort(-workloads[poor], kind="stable")]
         share = percent(workloads[poor].sum() / workloads.sum())
-        detail = f"{_quoted([names[one] for one in poor])} gave {share} of all labels."
+        detail = f"{_quoted([names[one] for one in poor.tolist()])} gave {share} of all labels."
         if stuck := int(inspection.consensus.model.rules[poor].sum()):
             who = _verb(stuck, "That annotator", "They") if stuck == len(poor) else f"{stuck:,} of them"
             detail += f" {who} always {_verb(stuck, 'gives', 'give')} the same answer, whatever the item."

@@ -179,7 +179,9 @@ def recall_map(records: Records, names: Sequence[str], class_names: Sequence[str
     people = people[np.argsort(np.nanmean(recall[people], axis=1), kind="stable")[:_WORST]]
     classes = np.sort(classes[np.argsort(np.nanmean(recall[:, classes], axis=0), kind="stable")[:_GRID]])
     return HeatMap(
-        [names[one] for one in people], [class_names[one] for one in classes], recall[np.ix_(people, classes)]
+        [names[one] for one in people.tolist()],
+        [class_names[one] for one in classes.tolist()],
+        recall[np.ix_(people, classes)],
     )
 
 
@@ -194,7 +196,7 @@ def pair_map(inspection: Inspection, names: Sequence[str]) -> HeatMap | None:
     kappa = np.where(pairs.expected >= 4 * _FEW, pairs.kappa.clip(-1), np.nan)
     if len(kept := np.flatnonzero(~np.isnan(kappa).all(axis=1))) < 3:
         return None
-    shown = [names[one] for one in chosen[kept]]
+    shown = [names[one] for one in chosen[kept].tolist()]
     return HeatMap(shown, shown, kappa[np.ix_(kept, kept)], group[chosen[kept]].tolist())
 
 

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from crowdbench import InputError, aggregate, inspect_crowd, write_review
 from crowdbench.userdata.audit import check_random, draw_audit
 from crowdbench.userdata.review.estimates import estimate_proportion
-from support.hard_crowds import copiers, named, rare, true_labels
+from support.hard_crowds import copiers, from_matrix, named, rare, true_labels
 
 
 def covers(row, value):
@@ -130,3 +130,25 @@ def test_groups_are_named_and_those_who_always_give_the_common_class_are_caught(
     found = inspect_crowd(named(rare(lazy=4, each=3)[0]), permutations=99)
     assert found["likely_spammers"] == ["a0", "a1", "a2", "a3"]
     assert found["annotator_accuracy"][0]["recall"] == {"c0": 1, "c1": 0}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_any_small_crowd_gives_finite_figures_and_one_consensus(tmp_path):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        items, size, count = rng.choice([1, 4, 40]), rng.choice([1, 2, 6]), int(rng.choice([1, 2, 3, 20]))
+        truth = rng.integers(count, size=items)
+        table = np.where(
+            rng.random((items, size)) < 0.7, truth[:, None], rng.integers(-1, count, (items, size))
+        )
+        table[0, 0] = truth[0]
+        crowd, chosen = named(from_matrix(table, count)), rng.permutation(items)
+        known = {"truth": true_labels(truth, chosen[-2:])} if seed % 2 else {}
+        known |= {"audit": true_labels(truth, chosen[: 1 + seed])} if seed % 3 else {}
+        json.dumps(write_review(crowd, tmp_path, permutations=99, **known), allow_nan=False)
+        assert "nan" not in (tmp_path / "index.html").read_text("utf-8")
+        reviewed = pd.read_csv(tmp_path / "items.csv").sort_values("item")["consensus"].fillna("")
+        assert aggregate(crowd, **known)["label"].fillna("").tolist() == reviewed.tolist()
+        voted = aggregate(crowd, method="major-vote", probabilities=True, **known).dropna()
+        np.testing.assert_allclose(voted.filter(like="p_").sum(axis=1), 1)
