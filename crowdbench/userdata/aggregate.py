@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 
 MAX_SHARE_GAP = 0.1
 """A class whose share of the consensus labels is further than this from its known share gets a warning."""
-MAX_WRITTEN_CELLS = 30_000_000
 
 
 def aggregate(
@@ -64,7 +63,7 @@ def aggregate(
     annotations, known = crowd.annotations, checked_gold(crowd.gold, crowd.annotations)
     _check_size(annotations, title, aggregator.max_cells, "The default --method has no such limit.")
     if probabilities:
-        _check_size(annotations, "--probabilities", MAX_WRITTEN_CELLS, "Leave out that flag.")
+        _check_size(annotations, "--probabilities", Aggregator.max_cells, "Leave out that flag.")
 
     with progress(title) as report:
         if type(aggregator) is Blend:

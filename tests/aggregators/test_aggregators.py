@@ -142,5 +142,5 @@ def test_unanimous_votes_with_idle_annotators_and_classes(name, classes):
 @pytest.mark.parametrize("name", ["ibcc", "ebcc"])
 def test_tables_of_an_impossible_size_are_refused_at_once(name):
     each = np.arange(20_001)
-    with pytest.raises(InputError, match="its limit is 30,000,000"):
+    with pytest.raises(InputError, match="its limit is 20,000,000"):
         infer(load_aggregator(name), Annotations(0 * each, each, each % 10_000, 1, len(each), 10_000))

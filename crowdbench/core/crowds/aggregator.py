@@ -48,8 +48,8 @@ class Aggregator(ABC):
     """Whether it reads `Evidence.class_shares`. If not, a user who gives shares gets an error."""
     judges_annotators: ClassVar[bool] = True
     """If so, the user is warned when the labels cannot tell annotators apart, or the result strays from the votes."""
-    max_cells: ClassVar[float] = 30_000_000
-    """A crowd with more items × classes is refused. A fit holds several such tables, each of up to 240 MB."""
+    max_cells: ClassVar[float] = 20_000_000
+    """A crowd with more items × classes is refused. A fit holds several such tables, each of up to 160 MB."""
 
     @abstractmethod
     def infer(self, evidence: Evidence) -> "Floats | csr_array":
