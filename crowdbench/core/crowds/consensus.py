@@ -43,10 +43,10 @@ class Consensus:
         """(classes,) how common each class was taken to be."""
         return self.model.prior
 
-    def probabilities(self, *, pinned: bool = True) -> Floats:
-        """(items, classes) A known class has the probability 1, unless `pinned` is false."""
+    def probabilities(self) -> Floats:
+        """(items, classes) A known class has the probability 1."""
         table = self.model.candidates.expand(self.beliefs / self.model.candidates.widths)
-        return pin(table, self.known) if pinned else table
+        return pin(table, self.known)
 
     def labels(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Each item's likeliest class and its probability, without a table of items × classes. `rng` breaks ties."""
