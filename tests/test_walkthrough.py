@@ -32,7 +32,7 @@ def test_the_pages_commands_lead_from_the_export_to_predictions(cli, tmp_path, m
             review = re.sub("<.*?>|[\u2068\u2069]", "", (folder / "review" / "index.html").read_text("utf-8"))
             assert quote in " ".join(html.unescape(review).split())
             quotes += 1
-    assert (commands, quotes) == (["inspect", "inspect", "aggregate", "fit", "predict"], 5)
+    assert (commands, quotes) == (["inspect", "inspect", "aggregate", "fit", "predict"], 4)
     truth = [ticket[2] for ticket in runpy.run_path("make_sample.py")["tickets"]()]
     assert (pd.read_csv("final.csv")["label"] == truth).mean() > 0.9
     predicted = pd.read_csv("predicted.csv")

@@ -46,7 +46,8 @@ def calibrated(beliefs: Floats, model: AnnotatorModel, audited: Ints, truth: Int
     targets = candidates.slots_of(audited, truth)
 
     def rows_of(items: Ints) -> Ints:
-        return (items[:, None] * slots + np.arange(slots)).ravel()
+        rows: Ints = items[:, None] * slots + np.arange(slots)
+        return rows.ravel()
 
     def fit(chosen: Ints) -> Floats:
         rows = rows_of(audited[chosen])
