@@ -1,4 +1,4 @@
-"""Regenerates the tables and figures in the README and the docs: `python docs/refresh.py [PAGE ...]`.
+"""Regenerates the tables, figures and reference of the README and the docs: `python docs/refresh.py [PAGE ...]`.
 
 A generated block stands between `<!-- crowdbench ... -->` or `<!-- python ... -->`, which is its command, and
 `<!-- end -->`. The page of long tables also shows each command.
@@ -44,15 +44,13 @@ def load_once(folder: str | Path) -> list[Result]:
 @patch.object(store, "load_copies", load_once)
 def _output(command: str) -> str:
     program, *arguments = shlex.split(command)
-    listing = arguments[0] == "list"
     with chdir(ROOT), redirect_stdout(io.StringIO()) as output:
         if program == "python":
             with patch("sys.argv", arguments):
                 runpy.run_path(arguments[0], run_name="__main__")
         else:
-            app([*arguments, *([] if listing else ["--format", "markdown"])], standalone_mode=False)
-    text = output.getvalue().strip()
-    return f"```text\n{text}\n```" if listing else text
+            app([*arguments, "--format", "markdown"], standalone_mode=False)
+    return output.getvalue().strip()
 
 
 def refreshed(page: Path) -> str:
@@ -83,6 +81,8 @@ def linked() -> set[str]:
 
 
 if __name__ == "__main__":
-    for page in map(Path, sys.argv[1:] or PAGES):
+    pages = [*map(Path, sys.argv[1:])] or PAGES
+    for page in pages:
         page.write_text(refreshed(page), encoding="utf-8")
-    draw(FIGURES)
+    if any(FIGURE.search(page.read_text(encoding="utf-8")) for page in pages):
+        draw(FIGURES)
