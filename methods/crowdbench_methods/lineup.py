@@ -6,7 +6,7 @@ PAPER = ("major-vote", "crowd-layer", "doctor-net", "max-mig", "conal", "union-n
 """The methods that the CCC paper compares, in its order."""
 BASELINE = "major-vote"
 """What costs, gains and Elo are measured from."""
-DEFAULT = "major-vote"
+DEFAULT = "ridge-consensus"
 """What `fit` trains unless told otherwise."""
 FOCUS = "ccc"
 """Whose margin a table shows unless told otherwise."""

@@ -17,7 +17,7 @@ from crowdbench.core.util.files import read_toml
 TRACKS = ("default", "tuned")
 _FOLDER = Path(__file__).with_name("suite_files")
 SUITES = tuple(sorted(path.stem for path in _FOLDER.glob("*.toml")))
-STANDARD = "real-1"
+STANDARD = "real-2"
 
 
 class SuiteTask(NamedTuple):
