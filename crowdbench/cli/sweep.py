@@ -37,6 +37,6 @@ def command(
         return print_forecast(plan_sweep(grid, execution.devices)[1], execution)
     sweep, results = run_sweep(grid, execution)
     if any(result.status == "finished" for result in results):
-        for path in show_sweep(sweep, results, execution.out / "figures"):
+        for path in show_sweep(sweep, results, execution.out / "figures", how.force):
             typer.echo(f"Wrote {path}", err=True)
     exit_if_failed(results, execution.out)

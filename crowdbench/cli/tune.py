@@ -31,7 +31,8 @@ def command(
     from crowdbench.engine.config.method_names import find_methods
 
     code = [one.path for method in find_methods(grid.methods) for one in method.files]
-    output = Output("--write", write, "a tuned grid", [file, *files.paths(), *grid.files(), *code], how.force)
+    reads = [file, *files.paths(), *grid.files(), *code]
+    output = Output("--write", write, "a tuned grid", reads, how.force, "trains the finished trials again")
     output.check()
     if how.dry_run:
         searches = plan_trials(Planner(grid, execution.devices), trials)

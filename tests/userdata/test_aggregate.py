@@ -12,6 +12,7 @@ import pytest
 from crowdbench.core.crowds.aggregator import Aggregator
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.util.errors import InputError
+from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.spreadsheet import write_csv
 from crowdbench.userdata.aggregate import aggregate
 from crowdbench.userdata.label_files.reader import read_crowd
@@ -194,14 +195,15 @@ def test_only_formulas_are_guarded_and_the_reader_undoes_it(tmp_path):
         ["=1+1", "+cmd", "-2+3", "@SUM(A1)"],
         ["-1", "-0.5", "-1e-3", "+", "a=b", "007", "a\rb"],
     )
-    write_csv(pd.DataFrame({"=name": formulas + ordinary, "number": -1.5}), path := tmp_path / "out.csv")
+    output = Output("--out", path := tmp_path / "out.csv", "a table")
+    write_csv(pd.DataFrame({"=name": formulas + ordinary, "number": -1.5}), output)
     with path.open(newline="") as file:
         written = list(csv.reader(file))
     assert written[0] == ["'=name", "number"]
     assert written[1:] == [[text, "-1.5"] for text in [f"'{text}" for text in formulas] + ordinary]
 
     crowd = read_crowd(FILES / "edge" / "markup_labels.csv")
-    write_csv(aggregate(crowd), path)
+    write_csv(aggregate(crowd), output)
     assert list(add_truth(crowd, path).gold) == list(crowd.annotations.labels)
 
 

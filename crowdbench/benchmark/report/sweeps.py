@@ -20,7 +20,7 @@ from crowdbench.core.util.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def show_sweep(sweep: Sweep, results: Sequence[Result], folder: Path) -> list[Path]:
+def show_sweep(sweep: Sweep, results: Sequence[Result], folder: Path, force: bool = False) -> list[Path]:
     """Print a table and write a figure, as PDF and PNG, for each data set and case. Gives the paths."""
     boards = sweep_boards([sweep], tabulate(merge_results(results)))
     if not boards:
@@ -29,11 +29,8 @@ def show_sweep(sweep: Sweep, results: Sequence[Result], folder: Path) -> list[Pa
     print_text(write_tables([score_table(board, Options()) for board in boards], "terminal", Console()))
     drawings = [drawing for board in boards if (drawing := sweep_figure(board))]
     try:
-        return [path for pair in save(drawings, folder) for path in pair]
-    except InputError:
-        # The sweep's own --force would train everything again.
-        log.warning(
-            "No figure was written, since %s has one that may not be replaced. Remove it, and run again.",
-            folder,
-        )
+        saved = save(drawings, folder, force, "trains the finished runs again")
+    except InputError as error:
+        log.warning("No figure was written. %s", error)
         return []
+    return [path for pair in saved for path in pair]

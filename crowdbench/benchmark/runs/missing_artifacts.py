@@ -59,7 +59,8 @@ def check_kept(runs: Sequence[Run], results: Mapping[str, Result], execution: Ex
     if differing:
         log.warning(
             "When trained again, %s gave other scores than the stored ones, as happens on other hardware. The "
-            "stored results stand. The kept files go with the scores in %s, as in %s; --force replaces both.",
+            "stored results stand. The kept files go with the scores in %s, as in %s. --force trains "
+            "every run of the command again, and replaces both.",
             *(counted(len(differing), "run"), RETRAINED, differing[0]),
         )
     return failures

@@ -1,9 +1,9 @@
-"""The guard that every command passes before it works towards a file. `write_atomically` then writes it."""
+"""The one rule for which files a command may replace."""
 
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,18 +29,40 @@ class Output:
     reads: Sequence[Path | str | None] = ()
     """The other files that the command uses. A folder stands for all that is, or will be, in it."""
     force: bool = False
+    force_also: str = ""
+    """What else the command's `--force` does, such as `trains the finished runs again`."""
 
     def check(self) -> None:
         """Refuse a path whose writing would lose something or fail. Nothing is created."""
-        check_output(self.flag, self.path, reads=self.reads)
         path = self.path.expanduser()
+        try:
+            self._check_place(path)
+        except OSError as error:
+            raise InputError(
+                f"{self.flag} cannot write {self.path}: {error.strerror}. Choose another place."
+            ) from error
         if self.force or is_stream(path) or not path.exists() or not path.stat().st_size:
             return
         if not self._receipt().exists():
-            raise InputError(
-                f"{self.path} exists, and is not {self.kind} as crowdbench wrote it, so it is left alone. "
-                "Choose another name, or replace it with --force (force=True in Python)."
+            advice = (
+                f"Move it away, and give the same command again. --force would replace it, but also {self.force_also}."
+                if self.force_also
+                else "Choose another name, or replace it with --force (force=True in Python)."
             )
+            raise InputError(
+                f"{self.path} exists, and is not {self.kind} as crowdbench wrote it, so it is left alone. {advice}"
+            )
+
+    def _check_place(self, path: Path) -> None:
+        if path.is_dir():
+            raise InputError(f"{self.flag} needs a file, and {self.path} is a folder, which is left alone.")
+        if path.is_file() or not path.exists():
+            for source in filter(None, self.reads):
+                _check_apart(self.flag, path, Path(source).expanduser())
+        if not is_stream(path):
+            _try_writing(real_path(path))
+        elif not os.access(path, os.W_OK):
+            raise InputError(f"{self.flag} cannot write to {self.path}. Choose another name.")
 
     @contextmanager
     def write(self) -> Iterator[IO[bytes]]:
@@ -59,41 +81,6 @@ class Output:
         with self.path.expanduser().open("rb") as file:
             digest = hashlib.file_digest(file, lambda: hashlib.sha256(self.kind.encode()))
         return cache_folder() / "outputs" / digest.hexdigest()
-
-
-def check_output(
-    flag: str,
-    target: Path | None,
-    *,
-    reads: Iterable[Path | str | None] = (),
-    ours: Callable[[Path], bool] | None = None,
-    kind: str = "one of crowdbench's files",
-) -> None:
-    """Refuse a target whose writing would lose something or fail. Nothing is created.
-
-    Args:
-        flag: what messages call the target, such as `--out`.
-        reads: the other files that the command uses. A folder stands for all that is, or will be, in it.
-        ours: says whether an existing file is of the `kind` that may be replaced. Unset, any may be.
-    """
-    if target is None:
-        return
-    path = target.expanduser()
-    try:
-        if path.is_dir():
-            raise InputError(f"{flag} needs a file, and {target} is a folder, which is left alone.")
-        if path.is_file() or not path.exists():
-            for source in filter(None, reads):
-                _check_apart(flag, path, Path(source).expanduser())
-        if is_stream(path):
-            if not os.access(path, os.W_OK):
-                raise InputError(f"{flag} cannot write to {target}. Choose another name.")
-            return
-        if ours and path.exists() and path.stat().st_size and not _passes(ours, path):
-            raise InputError(f"{target} exists and is not {kind}, so it is left alone. Choose another name.")
-        _try_writing(real_path(path))
-    except OSError as error:
-        raise InputError(f"{flag} cannot write {target}: {error.strerror}. Choose another place.") from error
 
 
 def _check_apart(flag: str, target: Path, source: Path) -> None:
@@ -117,12 +104,6 @@ def _is_same(first: Path, second: Path) -> bool:
         return first.samefile(second)
     except OSError:  # two outputs may share a name that does not exist yet
         return real_path(first) == real_path(second)
-
-
-def _passes(test: Callable[[Path], bool], path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return test(path)
-    return False
 
 
 def _try_writing(path: Path) -> None:

@@ -4,12 +4,10 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
-from crowdbench.core.util.files import write_atomically
 from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.wording import defuse_formula, printable
 
@@ -34,16 +32,10 @@ def csv_text(frame: pd.DataFrame, float_format: Callable[[float], str] | None = 
     return '"'.join(parts)
 
 
-def write_csv(frame: pd.DataFrame, output: Output | Path | None = None) -> None:
+def write_csv(frame: pd.DataFrame, output: Output | None = None) -> None:
     """Write UTF-8 CSV with floats rounded to four decimals. By default it goes to standard output."""
     text = csv_text(frame.round(4))
-    with (
-        output.write()
-        if isinstance(output, Output)
-        else write_atomically(output)
-        if output
-        else _stdout() as file
-    ):
+    with output.write() if output else _stdout() as file:
         if file.isatty():
             text = "\n".join(map(printable, text.split("\n")))
         file.write(text.encode())

@@ -75,7 +75,7 @@ class Checkpoints:
             return History()
         if written > FORMAT:
             raise ValueError(
-                f"{self.path} has format {written}; upgrade crowdbench, or start over with --force"
+                f"{self.path} has format {written}; upgrade crowdbench, or remove it to start this run over"
             )
         if run_id != self._run_id or saved.get("revision", 0) != _revision(training):
             log.warning(

@@ -96,13 +96,15 @@ def test_a_methods_own_setting_is_paired_against_the_presets_value(tmp_path):
 
 
 @pytest.mark.slow
-def test_show_sweep_prints_its_table_and_writes_its_figure(tmp_path, capsys):
+def test_show_sweep_prints_its_table_and_writes_its_figure(tmp_path, capsys, caplog):
     runs = {value: seeds("ccc", [70 + value, 72], config={"grouping": value}) for value in (True, False)}
     paths = show_sweep(sweep("ccc.grouping", runs), [*runs[True], *runs[False]], tmp_path / "figures")
     assert [path.read_bytes()[:4] for path in paths] == [b"%PDF", b"\x89PNG"]
     paths[1].write_bytes(b"edited")
     assert show_sweep(sweep("ccc.grouping", runs), [*runs[True], *runs[False]], tmp_path / "figures") == []
-    assert paths[1].read_bytes() == b"edited"
+    assert paths[1].read_bytes() == b"edited" and f"{paths[1]} exists" in caplog.text
+    assert show_sweep(sweep("ccc.grouping", runs), runs[True] + runs[False], paths[0].parent, True) == paths
+    assert paths[1].read_bytes()[:4] == b"\x89PNG"
     shown = " ".join(capsys.readouterr().out.split())
     assert "Method true false" in shown and "Last 71.50±0.71 71.00±1.41" in shown
 

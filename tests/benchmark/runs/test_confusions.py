@@ -51,3 +51,18 @@ def test_a_faulty_estimate_is_named_and_left_out(faulty, caplog):
 
     assert estimated_confusions(start(Faulty, random_crowd())[0]) is None
     assert "Ignored Faulty.annotator_confusions" in caplog.text
+
+
+def test_pooled_rules_share_a_matrix_and_a_person_after_them_keeps_their_own():
+    truth = np.arange(90) % 3
+    annotators = np.where(np.arange(90) < 60, truth, 3)
+    crowd = Annotations(np.arange(90), annotators, np.where(annotators < 3, truth, (truth + 1) % 3), 90, 4, 3)
+
+    class Counting(load_method("major-vote").cls):
+        def annotator_confusions(self):
+            own, counts = self.task.annotations, np.full((4, 3, 3), 1e-6)
+            np.add.at(counts, (own.annotators, truth[own.items], own.labels), 1)
+            return torch.tensor(counts / counts.sum(axis=2, keepdims=True))
+
+    found = estimated_confusions(start(Counting, crowd, pool_rules=True)[0])
+    np.testing.assert_allclose(found, [*3 * [np.eye(3)], np.roll(np.eye(3), 1, 1)], atol=1e-4)

@@ -72,6 +72,7 @@ def test_a_tuned_grid_names_it_from_any_folder_and_never_replaces_work(grid, tmp
     before = (tmp_path / "grid.toml").read_text()
     assert cli(*tune, "grid.toml").status == cli(*tune, "mine.py", "--force").status == 2
     assert (tmp_path / "grid.toml").read_text() == before
+    assert "trials again" in cli(*tune, "grid.toml").err
     assert cli(*tune, "deep/tuned.toml").status == cli(*tune, "deep/tuned.toml").status == 0
     assert cli("run", "deep/tuned.toml", "--seeds", 1, "--debug").status == 0
 
@@ -99,3 +100,13 @@ def test_runs_are_trained_again_when_an_encoder_has_other_weights(grid, tmp_path
             monkeypatch.setattr(module, "unpinned_revision", lambda run, revision=revision: revision)
         ends.append(run_grid(grid, execution)[0].ended)
     assert ends[0] == ends[1] < ends[2]
+
+
+@pytest.mark.slow
+def test_a_ceiling_without_true_labels_names_the_cause_and_spares_the_others(grid, tmp_path):
+    (tmp_path / "mine.py").write_text(SOURCE.replace("train_labels=truth,", ""))
+    results = run_grid(
+        grid.replace(methods="major-vote,true-labels", seeds=1), Execution(out=tmp_path / "out", jobs=1)
+    )
+    errors = {result.spec.method: result.error for result in results}
+    assert not errors["major-vote"] and "has_true_labels" in errors["true-labels"]

@@ -163,7 +163,9 @@ def finish(figure: Figure, name: str, caption: str) -> Drawing:
     return Drawing(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth() > COLUMN_INCHES)
 
 
-def save(drawings: Sequence[Drawing], folder: Path, force: bool = False) -> list[tuple[Path, Path]]:
+def save(
+    drawings: Sequence[Drawing], folder: Path, force: bool = False, force_also: str = ""
+) -> list[tuple[Path, Path]]:
     """Write each as PDF and PNG, under a name that is safe on any file system and used once.
 
     If one of the files may not be replaced, none is written.
@@ -175,7 +177,7 @@ def save(drawings: Sequence[Drawing], folder: Path, force: bool = False) -> list
         pairs = ((folder / f"{name}.pdf", folder / f"{name}.png") for name in names)
         paths.append(next(pair for pair in pairs if pair not in paths))
         for path, content in zip(paths[-1], (drawing.pdf, drawing.png), strict=True):
-            (output := Output("--out", path, "a figure", force=force)).check()
+            (output := Output("--out", path, "a figure", (), force, force_also)).check()
             files.append((output, content))
     for output, content in files:
         with output.write() as file:
