@@ -45,14 +45,15 @@ KeepFeatures = Annotated[
 
 
 def parse_row_ids(pairs: list[str] | None) -> dict[str, str]:
-    files = {}
+    files: dict[str, str] = {}
     for pair in pairs or []:
         # Paths may hold an equals sign too: the right one has a file after it.
         cuts = [place for place, character in enumerate(pair) if character == "="]
         if not cuts:
             raise InputError(f"--row-ids takes FILE=IDS, as in answers.txt=filenames.txt, not '{pair}'.")
         cut = next((place for place in cuts if Path(pair[place + 1 :]).expanduser().exists()), cuts[0])
-        files[pair[:cut]] = pair[cut + 1 :]
+        if files.setdefault(pair[:cut], pair[cut + 1 :]) != pair[cut + 1 :]:
+            raise InputError(f"--row-ids gives {pair[:cut]} two files of ids, and it takes one.")
     return files
 
 

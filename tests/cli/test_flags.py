@@ -5,7 +5,9 @@ import typer
 
 from crowdbench import InputError
 from crowdbench.cli import app
+from crowdbench.cli.file_options import parse_row_ids
 from crowdbench.cli.options import parse_assignments, parse_values, split_commas
+from crowdbench.userdata.item_files.row_ids import id_files
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -31,3 +33,10 @@ def test_lists_accumulate():
     assert parse_assignments("--cross", given, parse_values) == {"ccc.groups": [1, 2, 3], "train.lr": [0.1]}
     with pytest.raises(InputError, match=r"--set gives ccc\.groups twice"):
         parse_assignments("--set", given)
+
+
+def test_a_file_has_one_file_of_ids():
+    with pytest.raises(InputError, match="--row-ids"):
+        parse_row_ids(["x.npy=first", "x.npy=second"])
+    with pytest.raises(InputError, match="--row-ids"):
+        id_files({"x.npy": "first", "./x.npy": "second"}, ["x.npy"])

@@ -34,6 +34,8 @@ def id_files(row_ids: RowIds | None, sources: Sequence[CrowdSource]) -> list[Pat
             )
         for place, path in enumerate(paths):
             if path and path.resolve() in meant:
+                if found[place] not in (None, Path(ids)):
+                    raise InputError(f"--row-ids gives {path} two files of ids, and it takes one.")
                 found[place] = Path(ids)
     return found
 

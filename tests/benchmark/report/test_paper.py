@@ -74,6 +74,7 @@ def test_where_chooses_among_variants_and_leaves_other_methods(cli, tmp_path):
     assert means(runs, where=["mine.a=5e-1"]) == [50, 55, 62, 63]
     assert means(runs, where=["mine.a=default", "mine.b=y", "train.lr=0.001"]) == [50, 61]
     assert means(runs, where=["mine.b=x,y", "train.lr=0.1"]) == [55]
+    assert means(runs, where=["mine.b=x", "Mine.b=y"]) == means(runs, where=["mine.b=x,y"])
     assert "63.00" not in cli("table", save(tmp_path, runs), "--where", "mine.b=x").out
     for wrong, message in (
         ("mine.a=3", "These have 0.5, 1"),

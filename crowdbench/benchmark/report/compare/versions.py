@@ -44,14 +44,20 @@ def newest(runs: pd.DataFrame, versions: str) -> tuple[pd.DataFrame, dict[tuple[
 
 
 def choose_variants(runs: pd.DataFrame, where: Sequence[str] | None) -> pd.DataFrame:
-    """The runs that meet each condition, `NAME=A,B`. One method's setting leaves the others alone."""
+    """The runs that have one of the values given for each name, as `NAME=A,B`.
+
+    One method's setting leaves the others alone.
+    """
+    asked: dict[str, list[str]] = {}
     for condition in [where] if isinstance(where, str) else where or ():
         name, equals, text = (part.strip() for part in condition.partition("="))
         if not equals:
             raise InputError(f"--where takes NAME=VALUE, as in --set, not '{condition}'.")
-        settings = [spec.flat_settings() for spec in runs["spec"]]
-        name = match_name(name, sorted({name for own in settings for name in own}), "setting")
-        wanted = [text, *(value.strip() for value in text.split(","))]
+        names = sorted({name for spec in runs["spec"] for name in spec.flat_settings()})
+        asked.setdefault(match_name(name, names, "setting"), []).append(text)
+    for name, texts in asked.items():
+        settings, text = [spec.flat_settings() for spec in runs["spec"]], ",".join(texts)
+        wanted = [*texts, *(value.strip() for value in text.split(","))]
         # A setting that was added to a method later is stored only where it was changed.
         values = pd.Series([own.get(name, "default") for own in settings], runs.index, object)
         having = (runs["method"] == scope_of(name)) | (scope_of(name) in SHARED)
