@@ -24,7 +24,8 @@ def command(
         typer.Option("--by-position", help="Without a header, take the features in their training order."),
     ] = False,
     allow_blank: Annotated[
-        bool, typer.Option("--allow-blank", help="Predict although a feature is absent or wholly blank.")
+        bool,
+        typer.Option("--allow-blank", help="Predict although a feature is absent, or mostly blank or new."),
     ] = False,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column per class.")] = False,
     balanced: Annotated[

@@ -24,7 +24,7 @@ class Columns(Settings):
     texts: tuple[str, ...] = ()
     categories: dict[str, Categories] = {}
     blank: dict[str, float] = {}
-    """The proportion of the training items that lack a value, for each feature where any do."""
+    """The proportion of the training items that lack a value or have a rare category, for each feature where any do."""
 
     @classmethod
     def unnamed(cls, count: int) -> Self:

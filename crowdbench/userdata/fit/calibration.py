@@ -68,7 +68,7 @@ def calibrate(predicted: Floats, fit: PreparedFit, sample: Bools) -> tuple[Calib
         target = (
             "the true class, as far as the labels reveal it"
             if _errors_show(fit.votes, gold)
-            else "an annotator's label, since too few items have a second one to show their errors"
+            else f"an annotator's label, since fewer than {FEWEST_CHECKED} items have a second one to show their errors"
         )
         log.info(f"The confidence is calibrated to {target} (temperature {start.temperature:.2f}).")
         return start, start.apply(predicted, inputs)

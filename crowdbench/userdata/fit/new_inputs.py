@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import binom
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
@@ -105,7 +106,7 @@ def read_new_inputs(
         for source, ids in zip(sources, id_lists, strict=True)
     ]
     features = stack(tables, [_matched(table, columns, how) for table in tables], columns)
-    return features.ids, iter([_checked(features, how)])
+    return features.ids, iter([_checked(features, features.unknown(), how)])
 
 
 def _from_memory(inputs: Any, columns: Columns | None, how: InputRequest) -> NDArray[Any]:
@@ -124,9 +125,9 @@ def _from_memory(inputs: Any, columns: Columns | None, how: InputRequest) -> NDA
     if columns is None:
         return table.numbers(table.columns)
     # An array's columns go by position, as everywhere in scikit-learn.
-    return _checked(
-        read_features(table, _matched(table, columns, replace(how, by_position=True)), columns), how
-    )
+    features = read_features(table, _matched(table, columns, replace(how, by_position=True)), columns)
+    # New categories pass here, since a fold of GroupKFold may have no others.
+    return _checked(features, features.blanks(), how)
 
 
 def _matched(table: FeatureTable, columns: Columns, how: InputRequest) -> dict[str, str]:
@@ -143,18 +144,16 @@ def _matched(table: FeatureTable, columns: Columns, how: InputRequest) -> dict[s
     return found
 
 
-def _checked(features: Features, how: InputRequest) -> NDArray[Any]:
-    """The raw inputs, unless a feature is blank throughout and the training data do not explain that."""
-    blanks, usual = features.blanks().all(), features.columns.blank
-    lost = [
-        name
-        for name in blanks.index[blanks]
-        if max(usual.get(name, 0), USUAL_BLANKS) ** len(features.ids) < 0.01
-    ]
-    if lost and not how.allow_blank:
+def _checked(features: Features, lacking: pd.DataFrame, how: InputRequest) -> NDArray[Any]:
+    """The raw inputs, unless a feature is mostly `lacking` and the training data do not explain that."""
+    usual = np.array([max(features.columns.blank.get(name, 0), USUAL_BLANKS) for name in lacking])
+    counts, items = lacking.sum().to_numpy(), len(lacking)
+    lost = (counts > items * (1 + usual) / 2) & (binom.sf(counts - 1, items, usual) < 0.01)
+    if lost.any() and not how.allow_blank:
         raise InputError(
-            f"{features.name} has no value at all in {listed(lost)}, and the model may be far less accurate "
-            "without. To predict all the same, pass --allow-blank (allow_blank=True to predict_table)."
+            f"{features.name}: most values of {listed(lacking.columns[lost])} are blank or were not seen in "
+            "training, and the model may be far less accurate without them. "
+            "To predict all the same, pass --allow-blank (allow_blank=True to predict_table)."
         )
     features.report()
     return features.raw()

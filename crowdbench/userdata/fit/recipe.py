@@ -17,6 +17,7 @@ from crowdbench.userdata.fit.examples import Examples
 
 LARGE = 1500
 """The suite gives its sets with more items than this its fewest epochs."""
+NOT_FOR_NETWORKS = plain("train.holdout"), plain("train.pool_rules")
 log = logging.getLogger(__name__)
 
 
@@ -73,18 +74,23 @@ def _methods(method: str | type | None, grid: Grid, settings: Mapping[str, Any])
         candidates = find_methods([*dict.fromkeys([DEFAULT_METHOD, *SHORT_LIST, BASELINE])])
         on_pixels = settings.get("train.backbone", "mlp") != "mlp"
         return [found for found in candidates if not (on_pixels and found.cls.own_learner)]
-    if method or "methods" in grid.model_fields_set:
-        if len(methods := find_methods((Grid(methods=method) if method else grid).methods)) > 1:
-            names = ", ".join(found.name for found in methods)
-            raise InputError(f"A model has one method. Choose one of {names} with --method.")
+    named = bool(method or "methods" in grid.model_fields_set)
+    methods = find_methods((Grid(methods=method) if method else grid).methods if named else [DEFAULT_METHOD])
+    if len(methods) > 1:
+        names = ", ".join(found.name for found in methods)
+        raise InputError(f"A model has one method. Choose one of {names} with --method.")
+    name, keys = methods[0].name, [*map(plain, settings)]
+    for_network = [
+        key for key in settings if plain(key).startswith("train.") and plain(key) not in NOT_FOR_NETWORKS
+    ]
+    if not (methods[0].cls.own_learner and for_network):
         return methods
-    (default,) = find_methods([DEFAULT_METHOD])
-    if default.cls.own_learner and (asked := [key for key in settings if key.lower().startswith("train.")]):
-        log.info(
-            f"{asked[0]} is for a network, which {default.name} does not train, so the method is {BASELINE}."
-        )
-        return find_methods([BASELINE])
-    return [default]
+    reason = f"{for_network[0]} is for a network, which {name} does not train"
+    if named or any(key.startswith(f"{plain(name)}.") for key in keys):
+        log.warning(f"{reason}, so it has no effect.")
+        return methods
+    log.info(f"{reason}, so the method is {BASELINE}.")
+    return find_methods([BASELINE])
 
 
 def _recipe(examples: Examples, method: Method, resolver: Resolver) -> Recipe:

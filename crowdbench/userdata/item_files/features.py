@@ -56,6 +56,14 @@ class Features:
         words = pd.DataFrame({name: cells == "" for name, cells in self.words.items()}, numbers.index)
         return numbers.join(words)
 
+    def unknown(self) -> pd.DataFrame:
+        """(items, columns) which values are missing, or are new or rare in a column of categories that matters."""
+        unknown = self.blanks()
+        for name, known in self.columns.categories.items():
+            if known.essential and name in self.words:
+                unknown[name] |= ~pd.Series(self.words[name]).isin(known.values)
+        return unknown
+
     def learnt_from(self, rows: Ints, votes: Annotations) -> Self:
         """With the common categories and the blanks of these rows, which are the first items of `votes`."""
         labels = votes.vote_counts().argmax(axis=1)[: len(rows)]
@@ -64,8 +72,10 @@ class Features:
             log.info(f"{self.name}: took {listed(texts)} for the items' texts.")
         if learnt:
             log.info(f"{self.name}: took {listed(learnt, 10)} for categories.")
-        blank = {name: round(rate, 4) for name, rate in self.blanks().iloc[rows].mean().items() if rate}
-        return replace(self, columns=self.columns.model_copy(update={"categories": learnt, "blank": blank}))
+        columns = self.columns.model_copy(update={"categories": learnt})
+        rates = replace(self, columns=columns).unknown().iloc[rows].mean()
+        blank = {name: round(rate, 4) for name, rate in rates.items() if rate}
+        return replace(self, columns=columns.model_copy(update={"blank": blank}))
 
     def raw(self) -> NDArray[Any]:
         """As a data set or a model takes them, but with gaps. The categories' indicators follow the numbers."""

@@ -24,6 +24,8 @@ from crowdbench.core.util.errors import InputError
 from crowdbench.engine.config.grid import Grid
 from crowdbench.engine.plugins.registry import method_names
 from crowdbench.engine.saved_model import storage
+from crowdbench.userdata.fit import recipe
+from crowdbench.userdata.fit.arrays import from_arrays
 from crowdbench.userdata.fit.estimator import CrowdClassifier
 from crowdbench.userdata.item_files.dataset import FileDataset
 from support.paths import FIXTURES
@@ -304,6 +306,7 @@ def test_new_inputs_are_matched_by_name_and_gaps_filled(fitted, tmp_path):
         (FRAME.drop(columns="c"), "lacks 1 feature: 'c'"),
         (tmp_path / "x.csv", "lacks 1 feature: 'c'"),
         (tmp_path / "blank.csv", "'b'.*--allow-blank"),
+        (FRAME.assign(b=FRAME["b"][:3]), "'b'.*--allow-blank"),
         (X[:, :3], "expecting 4"),
         (tmp_path, "trained on features"),
     ):
@@ -363,3 +366,20 @@ def test_the_callers_random_state_is_left_alone(saved):
         CrowdClassifier.load(saved).predict(X)
 
     assert draws(work) == draws(lambda: None)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "trained", "idle"),
+    [
+        (None, {"train.epochs": 2}, "major-vote", False),
+        (None, {"train.pool_rules": False}, "ridge-consensus", False),
+        (None, {"train.epochs": 2, "ridge-consensus.rounds": 1}, "ridge-consensus", True),
+        ("ridge-consensus", {"train.epochs": 2}, "ridge-consensus", True),
+    ],
+)
+def test_a_networks_setting_selects_a_network_unless_another_method_was_asked_for(
+    method, settings, trained, idle, monkeypatch, caplog
+):
+    monkeypatch.setattr(recipe, "DEFAULT_METHOD", "ridge-consensus")
+    [found] = recipe.choose_recipes(from_arrays(X, Y, -1), method, settings=settings)
+    assert (found.method.name, "no effect" in caplog.text) == (trained, idle)

@@ -61,6 +61,14 @@ def test_the_crowd_as_a_parameter_serves_probabilities_and_any_metric():
     assert scores.mean() > 0.6
 
 
+@pytest.mark.parametrize("gaps", ["", "cat"])
+def test_a_search_on_a_table_of_words_gives_probabilities_with_or_without_gaps(gaps):
+    search = GridSearchCV(MODEL, {"epochs": [4]}, cv=2).fit(X, WORDS.fillna(gaps))
+    assert np.array_equal(
+        search.predict_proba(X), clone(MODEL).fit(X, crowd=WORDS.fillna(gaps)).predict_proba(X)
+    )
+
+
 def test_a_matrix_that_cross_val_predict_has_recoded_is_refused():
     for model in (MODEL, make_pipeline(StandardScaler(), MODEL)):
         with pytest.raises(InputError, match="'crowd': y"):

@@ -121,6 +121,17 @@ def test_only_a_column_of_categories_that_tells_nothing_may_be_absent():
     assert model.predict_table(frame.drop(columns="shop"), allow_blank=True).equals(unknown)
 
 
+def test_a_file_whose_categories_are_spelt_otherwise_is_refused(tmp_path):
+    frame = pd.DataFrame({"shop": SHOP, "price": np.arange(60.0) ** 2}).rename_axis("id")
+    model, path = quick().fit(frame, Y), tmp_path / "new.csv"
+    frame.assign(shop=frame["shop"].mask(frame.index < 10, "a new shop")).to_csv(path)
+    assert len(model.predict(path)) == 60
+    frame.assign(shop=frame["shop"].str[0]).to_csv(path)
+    with pytest.raises(InputError, match=r"'shop'.*--allow-blank"):
+        model.predict(path)
+    assert len(model.predict_table(path, allow_blank=True)) == 60
+
+
 @pytest.mark.parametrize(
     "values",
     [
