@@ -74,9 +74,11 @@ def prose(text: str | None) -> str:
 
 def flag_row(flag: Any) -> tuple[str, str]:
     text = prose(flag.help)
+    if isinstance(flag.show_default, str):
+        text += f" Default: {prose(flag.show_default)}."
     if flag.param_type_name == "argument":
         return f"`{argument(flag)}`", text
-    if flag.default is not None and flag.show_default and not flag.is_flag:
+    if flag.default is not None and flag.show_default is True and not flag.is_flag:
         text += f" Default: `{flag.default}`."
     if flag.envvar:
         text += f" Default: the variable `{flag.envvar}`."
