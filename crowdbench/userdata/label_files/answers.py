@@ -9,16 +9,37 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.label_files.dress import undressed
 from crowdbench.userdata.label_files.questions import flag, question
 from crowdbench.userdata.tables.cells import cell_text, structure
 from crowdbench.userdata.tables.values import Texts, is_number_or_missing, label_key
 
 log = logging.getLogger(__name__)
 
+_HEADING = "(?:(?:the|my|final|predicted|correct) )*(?:label|answer|class|classification|category|prediction"
+_HEADING += "|sentiment|output|response|rating|score|verdict|result|relevance)"
+_DRESSES = [
+    re.compile(pattern, re.DOTALL | re.IGNORECASE)
+    for pattern in (
+        r"```\w*\n(.+)```|`+(.+?)`+|\*+(.+?)\*+|__(.+)__|#+ (.+)",
+        r""""([^"]+)"|'([^']+)'|[“‘](.+)[”’]""",
+        r"""\[+([^][]+)\]+|\{([^{}]+)\}|\$?\\boxed\{(.+)\}\$?|<\w+>([^<]+)</\w+>""",
+        rf"""<think>.*</think>(.+)|[*"']*{_HEADING}[*"']*(?: is\b:?|\s*[:=])(?:\*\* )?(.+)""",
+        r"(.+)[.!]",
+    )
+]
 _REFUSAL = re.compile(
     r"(?i)(I(['’]m| am) (sorry|unable|not able)|I (cannot|can['’]t|apologi)|sorry\b|as an AI\b|error:)"
 )
+
+
+def undressed(answer: str) -> str:
+    """`ham` for `**ham**`, `"ham".` or `Label: ham`. A full stop alone is no dress."""
+    text = answer
+    for _ in range(8):
+        if not (found := next(filter(None, (dress.fullmatch(text) for dress in _DRESSES)), None)):
+            break
+        text = found[found.lastindex or 0].strip()
+    return text if re.search(r"\w", text) and text + "." != answer else answer
 
 
 def plain_answers(answers: Texts, origin: str, classes: Sequence[str]) -> Texts:
@@ -27,21 +48,22 @@ def plain_answers(answers: Texts, origin: str, classes: Sequence[str]) -> Texts:
     # Platforms wrap a single choice in a list.
     plain = {text: cell_text(structure(text)) if text[0] == "[" else text for text in counts.index.tolist()}
     bare = {text: undressed(one) for text, one in plain.items()}
-    valid = _valid_keys(classes, bare.values())
+    # Commas part the classes, unless an answer shows that they belong to the name.
+    keys = {*map(label_key, bare.values())}
+    valid = {
+        label_key(one) for text in classes for one in ([text] if label_key(text) in keys else text.split(","))
+    }
     bare |= {text: one for text, one in plain.items() if label_key(one) in valid}
     # Where no two spellings meet, a dress such as `Class: A` is the name of the class.
-    if valid or len({*map(label_key, bare.values())}) < len({*map(label_key, plain.values())}):
+    if valid or len(keys) < len({*map(label_key, plain.values())}):
         if dressed := [text for text in plain if bare[text] != plain[text]]:
             examples = ", ".join(f"{listed([text])} as {listed([bare[text]])}" for text in dressed[:3])
-            log.warning(
-                f"{origin}: took the class out of {counted(counts[dressed].sum(), 'answer')}, reading {examples}."
-            )
+            number = counted(counts[dressed].sum(), "answer")
+            log.warning(f"{origin}: took the class out of {number}, reading {examples}.")
         plain = bare
     if valid:
-        starts = {text: (one, undressed(_first_phrase(one))) for text, one in plain.items()}
-        plain = {
-            text: next((one for one in two if label_key(one) in valid), "") for text, two in starts.items()
-        }
+        for text, one in plain.items():
+            plain[text] = next((form for form in (one, _first_phrase(one)) if label_key(form) in valid), "")
         if others := [text for text in plain if not plain[text]]:
             number = counted(counts[others].sum(), "answer")
             log.warning(f"{origin}: left out {number} outside --classes: {listed(others)}.")
@@ -49,17 +71,9 @@ def plain_answers(answers: Texts, origin: str, classes: Sequence[str]) -> Texts:
     return answers.map(lambda text: changed.get(text, text)).astype(answers.dtype) if changed else answers
 
 
-def _valid_keys(classes: Sequence[str], answers: Collection[str]) -> set[str]:
-    """Commas part the classes, unless an answer shows that they belong to the name."""
-    keys = {*map(label_key, answers)} if classes else set()
-    return {
-        label_key(one) for text in classes for one in ([text] if label_key(text) in keys else text.split(","))
-    }
-
-
 def _first_phrase(answer: str) -> str:
     """What stands before an explanation, as in `ham (it is about lunch)`."""
-    return re.split(r"\n|[.:!] | [-–—] | \(|,? because ", answer, maxsplit=1)[0].strip()
+    return undressed(re.split(r"\n|[.:!] | [-–—] | \(|,? because ", answer, maxsplit=1)[0].strip())
 
 
 def check_single(origin: str, answers: Collection[str]) -> None:
@@ -107,16 +121,17 @@ def check_strays(origin: str, labels: Texts, annotators: Texts, minus_one: bool)
     longest = max((len(one.split()) for one in common), default=100)
     for one in words:
         own = label_key(one) not in common
-        wordy = own and (len(one.split()) > longest + 2 or label_key(undressed(_first_phrase(one))) in common)
+        wordy = own and (len(one.split()) > longest + 2 or label_key(_first_phrase(one)) in common)
         strays |= {one} if wordy or _REFUSAL.match(one) else set()
     if len(common) <= 12:  # a slip of the hand, or a grade beyond the scale
         strays |= {str(one) for one in uses if uses[one] <= uses.total() / 5000 and users[one] < 3}
     if strays:
         classes = [str(one) for one in uses if one not in strays]
         parts = classes if any("," in one for one in classes) else [",".join(classes)]
-        missing = [flag("missing", one) for one in sorted(strays)]
+        # --missing replaces the usual marks, which would then pass for classes unless all others are numbers.
+        few = len(strays) < 4 < len(classes) and {*classes} <= {*numbers}
         named = " ".join(
-            missing if len(missing) < 4 < len(classes) else (flag("classes", one) for one in parts)
+            flag("missing" if few else "classes", one) for one in (sorted(strays) if few else parts)
         )
         raise question(
             f"{origin} has answers that may be no classes: {listed(sorted(strays))}",

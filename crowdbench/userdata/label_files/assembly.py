@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def assemble(votes: Votes, options: ReadOptions) -> Crowd:
     """Clean and number the votes. Only which of an annotator's two answers is later may depend on row order."""
     votes = replace(votes, rows=_without_summaries(votes))
-    name, rows, keep_case = votes.name, votes.rows, bool(options.get("keep_case"))
+    name, rows, keep_case = votes.table.name, votes.rows, bool(options.get("keep_case"))
     classes, class_names = encode(_classes(votes, options))
     labels, gold_labels = classes[: len(rows)], classes[len(rows) :]
     if not (voted := labels >= 0).any():
@@ -34,13 +34,11 @@ def assemble(votes: Votes, options: ReadOptions) -> Crowd:
     items, item_ids = encode(clean_ids(rows["item"], name))
     everyone = clean_ids(rows["annotator"], name, keep_case=keep_case)
     annotators, annotator_ids = encode(everyone.where(voted, ""))
-    for role, lacking in (
-        ("item", (voted | (gold_labels >= 0)) & (items < 0)),
-        ("annotator", voted & (annotators < 0)),
-    ):
+    used = voted | (gold_labels >= 0)
+    for role, lacking in (("item", used & (items < 0)), ("annotator", voted & (annotators < 0))):
         if lacking.any():
             raise InputError(
-                f"{votes.where(int(lacking.argmax()))}: a label without an {role} "
+                f"{votes.table.where(rows.index[lacking.argmax()])}: a label without an {role} "
                 f"({counted(lacking.sum(), 'such label')} in all). Fill it in, or remove those rows."
             )
     limits.check_crowd(votes.origin, len(item_ids), len(class_names))
@@ -48,16 +46,13 @@ def assemble(votes: Votes, options: ReadOptions) -> Crowd:
     kept = last_answers(votes, np.flatnonzero(voted), items * len(annotator_ids) + annotators, labels)
     sizes = len(item_ids), len(annotator_ids), len(class_names)
     annotations = Annotations(items[kept], annotators[kept], labels[kept], *sizes)
-    crowd = Crowd(
-        annotations, item_ids, annotator_ids, class_names, _gold(votes, items, gold_labels, sizes[0])
-    )
-    if crowd.gold is not None:
-        _check_gold(votes, crowd, crowd.gold, bool(options.get("trust_truth")))
-        log.warning(f"{name}: took {counted((crowd.gold >= 0).sum(), 'gold label')} as truth, not as votes.")
+    gold = _gold(votes, items, gold_labels, len(item_ids))
+    crowd = Crowd(annotations, item_ids, annotator_ids, class_names, gold)
+    if gold is not None:
+        _check_gold(votes, crowd, gold, bool(options.get("trust_truth")))
+        log.warning(f"{name}: took {counted((gold >= 0).sum(), 'gold label')} as truth, not as votes.")
     _report_gaps(name, crowd, everyone)
-    found = [
-        f"{role}s from {listed(columns, 3)}" for role in ROLES if (columns := getattr(votes.reading, role))
-    ]
+    found = [f"{role}s from {listed(one, 3)}" for role in ROLES if (one := getattr(votes.reading, role))]
     first = item_ids[items[kept[0]]], annotator_ids[annotators[kept[0]]], class_names[labels[kept[0]]]
     log.info(f"{name}: read {', '.join(found)}. For example, {example(*first)}.")
     return crowd
@@ -69,9 +64,9 @@ def _classes(votes: Votes, options: ReadOptions) -> Texts:
     # Cleaning merges few spellings, and would take long over a column of free text.
     if not valid and (answers := rows["label"].nunique()) > 10 * limits.MAX_CLASSES:
         limits.check_crowd(votes.origin, 0, answers)
-    both = plain_answers(pd.concat([rows["label"], rows["gold"]], ignore_index=True), votes.name, valid)
+    both = plain_answers(pd.concat([rows["label"], rows["gold"]], ignore_index=True), votes.table.name, valid)
     keep_case = bool(options.get("keep_case"))
-    classes = clean_labels(both, votes.name, missing=[] if valid else missing, keep_case=keep_case)
+    classes = clean_labels(both, votes.table.name, missing=[] if valid else missing, keep_case=keep_case)
     voted = (classes[: len(rows)] != "").to_numpy()
     if not valid:
         check_single(votes.origin, both[: len(rows)][voted].unique().tolist())
@@ -88,9 +83,7 @@ def _without_summaries(votes: Votes) -> pd.DataFrame:
     dropped = [name for name in everyone if names.is_summary(name)]
     if not dropped or dropped == everyone:
         return rows
-    log.warning(
-        f"{votes.name}: did not take {listed(dropped)} for annotators. --truth takes a file of known labels."
-    )
+    log.warning(f"{votes.table.name}: {listed(dropped)} did not vote. --truth takes a file of known labels.")
     return rows[~rows["annotator"].isin(dropped).to_numpy()]
 
 
@@ -101,11 +94,9 @@ def _gold(votes: Votes, items: Ints, labels: Ints, num_items: int) -> Ints | Non
     gold = np.full(num_items, -1, dtype=np.int64)
     gold[items[known]] = labels[known]
     if (clashing := known & (gold[items] != labels)).any():
-        place = int(clashing.argmax())
-        raise InputError(
-            f"{votes.where(place)}: the item {listed([votes.rows['item'].iloc[place]])} has two different "
-            "gold labels. Keep one."
-        )
+        row = votes.rows.iloc[int(clashing.argmax())]
+        cause = f"the item {listed([row['item']])} has two different gold labels"
+        raise InputError(f"{votes.table.where(row.name)}: {cause}. Keep one.")
     return gold
 
 
@@ -120,7 +111,9 @@ def _check_gold(votes: Votes, crowd: Crowd, gold: Ints, trusted: bool) -> None:
     if doubt and not trusted:
         guessed = [] if votes.given.gold else votes.reading.gold
         choices = {flag("ignore-column", column): "it holds no true labels" for column in guessed}
-        raise question(f"{votes.name}: {doubt}", choices | {"--trust-truth": "the gold labels are right"})
+        raise question(
+            f"{votes.table.name}: {doubt}", choices | {"--trust-truth": "the gold labels are right"}
+        )
 
 
 def _report_gaps(name: str, crowd: Crowd, everyone: Texts) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
-from crowdbench.userdata.label_files.reading import Reading
+from crowdbench.userdata.label_files.reading import Reading, row_ids
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.addresses import holds_addresses
 from crowdbench.userdata.tables.options import ReadOptions, as_list
@@ -43,19 +43,14 @@ def named_by_user(table: TextTable, options: ReadOptions) -> Reading:
     """A pattern leaves out the columns that have another role, and those of addresses."""
     roles: dict[str, list[str]] = {}
     for role in ("gold", "item", "annotator", "label"):
-        taken, roles[role] = {column for columns in roles.values() for column in columns}, []
+        taken, roles[role] = set().union(*roles.values()), []
         for wanted in as_list(options.get(role)):
-            if not (found := matching(wanted, table.columns)):
-                table.find(wanted, f"--{role}-column")
-            if role == "label" and len(found) > 1:
+            found = matching(wanted, table.columns) or [table.find(wanted, f"--{role}-column")]
+            if role == "label" and found[1:]:
                 found = [one for one in found if one not in taken and not is_addresses(table, one)]
-            if not found or not taken.isdisjoint(found):
-                raise InputError(
-                    "--item-column, --annotator-column, --label-column and --gold-column must differ."
-                )
+            if not found or taken & {*found} or (role == "gold" and found[1:]):
+                raise InputError(f"--{role}-column {wanted!r} must name a column that has no other role.")
             roles[role] += [column for column in found if column not in roles[role]]
-    if len(roles["gold"]) > 1:
-        raise InputError(f"--gold-column takes one column, not {listed(roles['gold'])}.")
     return Reading(options.get("layout"), **roles)
 
 
@@ -82,15 +77,34 @@ def likely_columns(table: TextTable, role: str, taken: Collection[str] = ()) -> 
 
 
 def item_ids(table: TextTable, taken: Collection[str]) -> list[str]:
-    """The column that names the rows of a table with a row per item, if its name says so."""
-    free = [column for column in table.columns if column not in taken]
-    likely = likely_columns(table, "item", taken)
+    """The column that names the rows of a table with a row per item: by its name, or else the first."""
+    free, likely = table.others(taken), likely_columns(table, "item", taken)
     ids = [one for one in free if names.is_id(one) and not names.hints_at_annotators(one)]
-    others = [one for one in free if names.fold(one) in names.COUNTERS or one == names.OUTER_KEY]
-    cells = table.cells.loc[table.used_rows, list({*likely, *ids, *others})]
+    ids += [one for one in free if names.fold(one) in names.COUNTERS or one == names.OUTER_KEY]
+    if table.has_header and free[:1] == table.columns[:1] and not like_answers(table, free[:1]):
+        ids += [one for one in free[:1] if not names.is_person(one)]
     # A row that was saved twice does not make its id any less of one.
-    distinct = [one for one in (*likely, *ids, *others) if cells[one].nunique() > 0.75 * len(cells)]
+    distinct = [one for one in (*likely, *ids) if table[one].nunique() > 0.75 * table.used_rows.sum()]
     return (distinct or likely)[:1]
+
+
+def respondents(table: TextTable, taken: Collection[str] = ()) -> list[str]:
+    """The column whose name says that it holds annotators, if it gives each row another."""
+    for column in (*likely_columns(table, "annotator", taken), *named(table, *names.RESPONDENT)):
+        ids = table[column][table.used_rows]
+        if column not in taken and (ids != "").all() and ids.nunique() > 0.8 * len(ids):
+            return [column]
+    return []
+
+
+def families(table: TextTable) -> list[list[str]]:
+    """Columns whose names say that they vote: `rater1` and `rater2`, or the fields of a record `votes`."""
+    found: dict[str, list[str]] = {}
+    for column in table.columns:
+        inside = column.count(".") == 1 and names.fold(parent := column.split(".")[0]) in names.LABEL_LISTS
+        if family := parent if inside else names.numbered_family(column):
+            found.setdefault(family.casefold(), []).append(column)
+    return [columns for columns in found.values() if columns[1:]]
 
 
 def gold_column(table: TextTable, taken: Collection[str]) -> list[str]:
@@ -99,35 +113,29 @@ def gold_column(table: TextTable, taken: Collection[str]) -> list[str]:
     A column called truth is often there to score the crowd. Taken unasked, it would make every
     consensus perfect, so it is only pointed out.
     """
-    free = [column for column in table.columns if column not in taken]
-    found = [column for column in free if names.bare(column) in names.GOLD]
-    if len(found) > 1:
-        raise InputError(
-            f"{table.name}: the gold labels may be in {listed(found)}. Choose with --gold-column."
-        )
-    if not found and (truth := [column for column in free if names.bare(column) in names.TRUTH]):
-        log.info(
-            f"{table.name}: did not use {truth[0]!r}. If it holds known labels, name it with --gold-column."
-        )
+    found = [column for column in table.others(taken) if names.bare(column) in names.GOLD]
+    if found[1:]:
+        raise InputError(f"{table.name}: the gold may be in {listed(found)}. Choose one with --gold-column.")
+    for column in [one for one in table.others(taken) if names.bare(one) in names.TRUTH and not found][:1]:
+        log.info(f"{table.name}: did not use {column!r}. --gold-column names a column of known labels.")
     return found
 
 
 def is_addresses(table: TextTable, column: str) -> bool:
-    return holds_addresses(table.cells[column].unique()[:300].tolist())
+    return holds_addresses(table[column].unique()[:300].tolist())
 
 
 def varies_within(table: TextTable, column: str, group: Sequence[str]) -> bool:
     """Whether the column's filled cells differ among rows that are equal in the columns `group`."""
-    cells = table.cells[table.cells[column] != ""]
-    keys = pd.DataFrame(dict(enumerate([cells[one].array for one in group] or [cells.index])))
-    return bool(keys.duplicated().sum() > keys.assign(cell=cells[column].array).duplicated().sum())
+    pairs = pd.DataFrame({"key": row_ids(table, group).array, "cell": table[column].array})
+    return bool(pairs[pairs["cell"] != ""].drop_duplicates()["key"].duplicated().any())
 
 
 def like_answers(table: TextTable, columns: Iterable[str]) -> list[str]:
     """The columns that could hold votes: a few recurring values, which are no remarks, times or addresses."""
 
     def fits(column: str) -> bool:
-        values = table.cells[column][table.cells[column] != ""]
+        values = table[column][table[column] != ""]
         distinct = pd.Series(values.unique())
         return (
             0 < len(distinct) <= min(max(len(values) / 2, 2), 100 + len(values) / 20)
@@ -137,3 +145,9 @@ def like_answers(table: TextTable, columns: Iterable[str]) -> list[str]:
 
     made = (names.FROM_FILE, names.OUTER_KEY)
     return [one for one in columns if one not in made and not names.is_remark(one) and fits(one)]
+
+
+def like_votes(table: TextTable, columns: Iterable[str], ids: Reading) -> list[str]:
+    """The columns that could hold votes, and that are neither the items' own data nor the annotators'."""
+    found = [column for column in like_answers(table, columns) if varies_within(table, column, ids.item)]
+    return [column for column in found if varies_within(table, column, ids.annotator)]

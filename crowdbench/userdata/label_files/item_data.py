@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, row_ids
-from crowdbench.userdata.label_files.votes import Votes
-from crowdbench.userdata.tables.cells import TEXT
-from crowdbench.userdata.tables.names import FROM_FILE
+from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS
+from crowdbench.userdata.label_files.votes import Votes, join_votes
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import Texts
 
@@ -25,30 +23,16 @@ class ItemData:
     """The columns that the user asked to leave out."""
 
 
-def item_data(name: str, batches: Sequence[tuple[Votes, pd.DataFrame]]) -> ItemData:
-    """Each batch comes with the columns that its votes were read without."""
-    ids, parts = [], []
-    for votes, ignored in batches:
-        cells, reading = votes.table.cells, votes.reading
-        if reading.layout == ANNOTATOR_ROWS:  # all that is known of an item is its column's name
-            items = votes.rows["item"].drop_duplicates()
-            cells = items.to_frame()
-        else:
-            items = row_ids(votes.table, reading.item)
-            cells = cells.drop(
-                columns=[*reading.annotator, *reading.label, *reading.gold, FROM_FILE], errors="ignore"
-            )
-            ignored = ignored[~ignored.index.duplicated()].reindex(cells.index)
-            cells = cells.assign(**{str(title): column.array for title, column in ignored.items()})
-        listed = (items.isin(votes.rows["item"]) & (items != "")).to_numpy()
-        ids.append(items[listed])
-        parts.append(cells[listed])
-    first = batches[0][0]
-    cells, unit = pd.concat(parts).fillna("").astype(TEXT), first.table.unit
+def item_data(parts: Sequence[Votes], ignored: pd.DataFrame) -> ItemData:
+    """`ignored` has the columns that the votes were read without."""
+    votes = join_votes(parts)
+    sideways = votes.reading.layout == ANNOTATOR_ROWS  # then all that is known of an item is its name
+    rows = votes.rows[votes.rows["item"] != ""].drop_duplicates("item" if sideways else "row")
+    voting = [column for part in parts for column in part.reading.columns - {*part.reading.item}]
+    cells = rows[["item"]] if sideways else votes.table.cells[votes.table.others(voting)].iloc[rows["row"]]
+    ignored = ignored[~ignored.index.duplicated()].reindex(cells.index, fill_value="")
+    table = replace(votes.table, cells=cells.assign(**{str(one): ignored[one].array for one in ignored}))
     if not cells.index.is_unique or cells.index.dtype.kind != "i":
-        cells, unit = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), "answer"
-    table = replace(first.table, name=name, cells=cells, unit=unit)
-    item = first.reading.item[0] if len(first.reading.item) == 1 else None
-    return ItemData(
-        table, pd.concat(ids).set_axis(cells.index), item, [str(one) for _, part in batches for one in part]
-    )
+        table = replace(table, cells=table.cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), unit="answer")
+    item = votes.reading.item[0] if len(votes.reading.item) == 1 else None
+    return ItemData(table, rows["item"].set_axis(table.cells.index), item, list(ignored.columns))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from crowdbench.core.util.wording import listed
-from crowdbench.userdata.label_files.dress import undressed
+from crowdbench.userdata.label_files.answers import undressed
 from crowdbench.userdata.tables import limits, names
 from crowdbench.userdata.tables.cells import stacked
 from crowdbench.userdata.tables.table import TextTable
@@ -19,18 +20,15 @@ from crowdbench.userdata.tables.values import GAPS, label_key
 class Matrix:
     def __init__(self, table: TextTable, columns: Sequence[str]) -> None:
         self.columns = np.array(columns, dtype=object)
-        codes, texts = pd.factorize(
-            stacked(table.cells[list(columns)])[np.tile(table.used_rows, len(columns))]
-        )
+        cells = stacked(table.cells[list(columns)])
+        codes, texts = pd.factorize(cells[np.tile(table.used_rows, len(columns))])
         # A text that occurs once among very many, as ids do, has no other spelling worth looking for.
-        tidy = (np.bincount(codes) > 1) | (len(texts) <= 10 * limits.MAX_CLASSES)
-        keys = [
-            label_key(undressed(text)) if flag else text
-            for text, flag in zip(texts.tolist(), tidy, strict=True)
-        ]
-        numbers, self.keys = pd.factorize(
-            np.array([None if key in GAPS else key for key in keys], dtype=object)
+        keys, tidy = (
+            np.array(texts, object),
+            (np.bincount(codes) > 1) | (len(texts) <= 10 * limits.MAX_CLASSES),
         )
+        keys[tidy] = [label_key(undressed(text)) for text in keys[tidy]]
+        numbers, self.keys = pd.factorize(np.array([None if key in GAPS else key for key in keys], object))
         self.classes: np.ndarray = numbers[codes].reshape(len(columns), -1)
         """(columns, rows) a number for each class, whatever its spelling; -1 for a gap."""
         self.counts = self._counts(self.classes)
@@ -53,9 +51,8 @@ class Matrix:
     def groups(self) -> list[list[str]]:
         """The sets of two or more columns that have classes in common, without the foreign ones."""
         used = sparse.diags_array(1.0 * ~np.isin(self.columns, self.foreign())) @ self.counts
-        parts = connected_components(sparse.block_array([[None, used], [used.T, None]]) > 0)[1][
-            : used.shape[0]
-        ]
+        links = sparse.block_array([[None, used], [used.T, None]]) > 0
+        parts = connected_components(links)[1][: len(self.columns)]
         return [list(self.columns[parts == part]) for part in np.flatnonzero(np.bincount(parts) > 1)]
 
     def doubt(self) -> str | None:
@@ -71,14 +68,17 @@ class Matrix:
             numbers = np.append(self.keys.astype(int), 0)[self.classes]
             if np.ptp(numbers.sum(axis=0)) == 0 and np.ptp(numbers, axis=1).any():
                 return "all rows have the same sum, like counts of votes, which do not say who voted"
-        votes = self._counts(self.classes.T)
-        pairs, agreeing = votes.sum(axis=1) * (votes.sum(axis=1) - 1), (votes * votes).sum() - votes.sum()
-        chance = ((votes.sum(axis=0) / votes.sum()) ** 2).sum()
+        votes = (self.classes >= 0).sum(axis=0)
+        pairs, chance = (votes * (votes - 1)).sum() / 2, ((self.counts.sum(axis=0) / votes.sum()) ** 2).sum()
         # Fleiss' kappa is below 0 by more than two of its standard errors.
-        error = np.sqrt(chance * (1 - chance) * pairs.sum() * 2)
-        if np.count_nonzero(pairs) > 5 and agreeing < chance * pairs.sum() - 2 * error:
+        least = chance * pairs - 2 * np.sqrt(chance * (1 - chance) * pairs)
+        if (votes > 1).sum() > 5 and self.agreeing_pairs() < least:
             return "the columns agree less than chance would have it, like names, counts or options"
         return None
+
+    def agreeing_pairs(self) -> float:
+        votes = self._counts(self.classes.T).data
+        return float((votes * (votes - 1)).sum() / 2)
 
     def never_outvoted(self) -> list[str]:
         """Full columns that always side with the other columns' majority, which each of those often misses."""
@@ -96,9 +96,7 @@ class Matrix:
     def may_be_long(self) -> bool:
         """Items and annotators have no gaps and pair up once, while two annotators' labels pair up often."""
         full = self.classes[:4][(self.classes[:4] >= 0).all(axis=1)]
-        pairs = [
-            np.unique(full[one] * len(self.keys) + full[other])
-            for one in range(len(full))
-            for other in range(one)
-        ]
-        return len(self.columns) > 2 and any(len(distinct) > full.shape[1] / 2 for distinct in pairs)
+        pairs = (len(np.unique(one * len(self.keys) + other)) for one, other in combinations(full, 2))
+        return 2 < len(self.columns) <= max(full.shape[1], 5) and any(
+            distinct > full.shape[1] / 2 for distinct in pairs
+        )

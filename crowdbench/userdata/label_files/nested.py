@@ -27,15 +27,13 @@ def members(text: str) -> list[Any]:
 
 
 def _sample(table: TextTable, column: str) -> list[str]:
-    cells = table.cells[column]
+    cells = table[column]
     cells = cells[cells != ""]
     return cells.iloc[:: len(cells) // 200 + 1].tolist()
 
 
 def holds_records(table: TextTable, column: str) -> bool:
-    found = [
-        bool(re.match(r"""\[?\s*\{\s*["'].*[]}]$""", text, re.DOTALL)) for text in _sample(table, column)
-    ]
+    found = [bool(re.fullmatch(r"""(?s)\[?\s*\{\s*["'].*[]}]""", text)) for text in _sample(table, column)]
     return sum(found) > len(found) / 2
 
 
@@ -74,12 +72,10 @@ def _repeated(table: TextTable, times: np.ndarray) -> TextTable:
 
 def unpack(table: TextTable, column: str) -> TextTable:
     """A row for each record in the column's cells, and in its place a column `COLUMN.FIELD` for each field."""
-    cells = [[one for one in members(text) if isinstance(one, dict)] or [{}] for text in table.cells[column]]
-    for line, text, records in zip(table.cells.index, table.cells[column], cells, strict=True):
+    cells = [[one for one in members(text) if isinstance(one, dict)] or [{}] for text in table[column]]
+    for line, text, records in zip(table.cells.index, table[column], cells, strict=True):
         if records == [{}] and text.strip("[{}] "):
-            raise InputError(
-                f"{table.where(line)}: {column!r} holds records of JSON, but not in this {table.unit}."
-            )
+            raise InputError(f"{table.where(line)}: {column!r} holds records elsewhere, but not here.")
     fields = records_frame([record for records in cells for record in records], table.name, f"{column}.")
     table = _repeated(table.without([column]), np.array([*map(len, cells)]))
     return table.with_columns({str(name): values for name, values in fields.items()})
@@ -90,9 +86,8 @@ def open_paths(table: TextTable, paths: Iterable[object]) -> TextTable:
     steps = [str(path).casefold().split(".") for path in paths]
     starts = {".".join(path[first:end]) for path in steps for first in (0, 1) for end in range(len(path) + 1)}
     for column in table.columns:
-        if any(fnmatchcase(column.casefold(), start) for start in starts - {"*"}) and holds_records(
-            table, column
-        ):
+        named = any(fnmatchcase(column.casefold(), start) for start in starts - {"*"})
+        if named and holds_records(table, column):
             return open_paths(unpack(table, column), paths)
     return table
 
@@ -103,16 +98,11 @@ def open_lists(table: TextTable, reading: Reading) -> tuple[TextTable, Reading]:
         return table, reading
     column = reading.label[0]
     if reading.annotator and are_parallel(table, reading.annotator[0], column):
-        lists = {name: [*map(members, table.cells[name])] for name in (reading.annotator[0], column)}
+        lists = {name: [*map(members, table[name])] for name in (reading.annotator[0], column)}
         return spread(table, lists), replace(reading, layout=LONG)
     if not reading.annotator and holds_votes(table, column):
-        votes = [*map(members, table.cells[column])]
+        votes = [*map(members, table[column])]
         check_cells(table.name, len(votes), max(map(len, votes)))
         places = {f"{column}.{at}": values for at, values in enumerate(zip_longest(*votes))}
-        table = table.without([column]).with_columns(places)
-        return table, replace(
-            reading,
-            layout=reading.layout if reading.layout != LONG and reading.layout else WIDE,
-            label=[*places],
-        )
+        return table.without([column]).with_columns(places), replace(reading, layout=WIDE, label=[*places])
     return table, reading

@@ -3,20 +3,20 @@
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
-
-import pandas as pd
+from dataclasses import replace
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
 from crowdbench.userdata.label_files.columns import matching
 from crowdbench.userdata.label_files.nested import open_lists
-from crowdbench.userdata.label_files.reading import LONG, ROLES, WIDE, Reading, unfold
-from crowdbench.userdata.tables import names
+from crowdbench.userdata.label_files.reading import LONG, ROLES, WIDE, Reading, common_ends, unfold
 from crowdbench.userdata.tables.addresses import is_address
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import GAPS
 
+Readings = Iterable[tuple[TextTable, Reading]]
+"""Each comes with the table that has its columns."""
+_ALL = ("layout", *ROLES)
 _MOST_READINGS = 8
 
 
@@ -37,59 +37,47 @@ def example(item: str, annotator: str, label: str) -> str:
     return f"{who} gave the item {listed([item])} the label {listed([label])}"
 
 
-def ask(
-    table: TextTable, cause: str, readings: Iterable[tuple[TextTable, Reading]], roles: Sequence[str]
-) -> InputError:
-    """The question which reading is right. Each comes with the table that has its columns."""
-    described = (_describe(own, reading, roles) for own, reading in readings if reading.label)
-    choices = dict(islice(filter(None, described), _MOST_READINGS))
-    columns = listed([column for column in table.columns if column != names.FROM_FILE], 30)
+def which(role: str, cause: str, table: TextTable, reading: Reading, *choices: Sequence[str]) -> InputError:
+    """The question which of these columns play one role in the reading."""
+    readings = (replace(reading, **{role: columns}) for columns in choices)  # type: ignore[arg-type]
+    return ask(table, cause, ((table, one) for one in readings), [role])
+
+
+def ask(table: TextTable, cause: str, readings: Readings, roles: Sequence[str] = _ALL) -> InputError:
+    """The question which reading is right. Its answers name the `roles`."""
+    choices: dict[str, str] = {}
+    for own, reading in readings:
+        with suppress(InputError, IndexError):  # a reading that gives no label
+            rows = unfold(*open_lists(own, reading), absent=GAPS)[list(ROLES)]
+            rows = rows[(rows != "").all(axis=1)]
+            sizes = ", ".join(map(counted, rows.nunique(), ("item", "annotator", "class")))
+            choices[_flags(own, reading, roles)] = f"{sizes}: {example(*rows.iloc[0])}"
+        if len(choices) == _MOST_READINGS:
+            break
     more = (
-        f"{'Its columns are' if table.has_header else 'It seems to have no header, so its columns are'} {columns}. "
-        f"{'If no reading fits, name' if choices else 'Name'} the columns that hold votes with --label-column, "
-        "which takes patterns such as '*_label' and dotted paths into JSON, and the ids with --item-column and "
-        "--annotator-column."
+        f"{'Its' if table.has_header else 'It seems to have no header, so its'} columns are "
+        f"{listed(table.others(), 30)}. --label-column names those that hold votes, also by a pattern such as "
+        "'*_label' or a dotted path into JSON, and --item-column and --annotator-column name the ids."
     )
     cause = f"{table.name}: {cause}"
     return question(cause, choices, f"\n{more}") if choices else InputError(f"{cause}. {more}")
 
 
-def _describe(table: TextTable, reading: Reading, roles: Sequence[str]) -> tuple[str, str] | None:
-    with suppress(InputError):
-        rows = unfold(*open_lists(table, reading), absent=GAPS)
-        if len(rows := rows[(rows[list(ROLES)] != "").all(axis=1)]):
-            return _flags(table, reading, roles), _summary(rows)
-    return None
-
-
-def _summary(rows: pd.DataFrame) -> str:
-    sizes = map(counted, rows[list(ROLES)].nunique(), ("item", "annotator", "class"))
-    return f"{', '.join(sizes)}: {example(*rows.iloc[0][list(ROLES)])}"
-
-
 def _flags(table: TextTable, reading: Reading, roles: Sequence[str]) -> str:
     plain = reading.layout == LONG or (reading.layout == WIDE and reading.item and not reading.annotator)
     flags = [flag("layout", str(reading.layout))] if "layout" in roles and not (plain and roles[1:]) else []
-    for role in ROLES:
-        if role in roles:
-            taken = reading.columns - {*reading.label} if role == "label" else set()
-            flags += _spelt(role, getattr(reading, role), [one for one in table.columns if one not in taken])
+    for role in (role for role in ROLES if role in roles):
+        free = table.others(reading.columns - {*reading.label} if role == "label" else ())
+        flags += _spelt(f"{role}-column", getattr(reading, role), free if role != "item" else [])
     return " ".join(flags)
 
 
-def _spelt(role: str, columns: Sequence[str], others: Sequence[str]) -> list[str]:
-    """The flags that name these columns: a pattern if one fits, or else the shorter of two lists."""
-    if role != "item" and len(columns) > 1:
-        first, last = min(columns), min(column[::-1] for column in columns)[::-1]
-        start = next(
-            first[:n] for n in range(len(first), -1, -1) if all(c.startswith(first[:n]) for c in columns)
-        )
-        end = next(last[n:] for n in range(len(last) + 1) if all(c.endswith(last[n:]) for c in columns))
-        for pattern in (f"{start}*{end}", f"{start}?{end}", f"{start}??{end}"):
-            if pattern.strip("?") and {*matching(pattern, others)} == {*columns}:
-                return [flag(f"{role}-column", pattern)]
-        found = matching(pattern := f"{start}*{end}", others)
-        extra = [column for column in found if column not in columns]
-        if {*columns} <= {*found} and len(extra) + 4 < len(columns):
-            return [flag(f"{role}-column", pattern), *(flag("ignore-column", column) for column in extra)]
-    return [flag(f"{role}-column", column) for column in columns]
+def _spelt(name: str, columns: Sequence[str], free: Sequence[str]) -> list[str]:
+    """The flags that name these columns among the `free`: a pattern where one is shorter than a list."""
+    start, end = common_ends(columns)
+    for pattern in (f"{start}*{end}", f"{start}?{end}") if columns[1:] else ():
+        found = matching(pattern, free)
+        extra = [flag("ignore-column", column) for column in found if column not in columns]
+        if pattern != "?" and {*columns} <= {*found} and (not extra or len(extra) + 4 < len(columns)):
+            return [flag(name, pattern), *extra]
+    return [flag(name, column) for column in columns]

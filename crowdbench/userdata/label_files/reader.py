@@ -1,17 +1,15 @@
 """The one way from a user's files to a crowd."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, Unpack
-
-import pandas as pd
+from typing import Any, Unpack, cast
 
 from crowdbench.core.crowds.crowd import Crowd
 from crowdbench.core.util.errors import InputError, match_name
 from crowdbench.core.util.progress import waiting
+from crowdbench.userdata.label_files import platforms, wide
 from crowdbench.userdata.label_files.assembly import assemble
 from crowdbench.userdata.label_files.columns import matching, named_by_user
 from crowdbench.userdata.label_files.exclusion import without_annotators
@@ -19,21 +17,11 @@ from crowdbench.userdata.label_files.item_data import ItemData, item_data
 from crowdbench.userdata.label_files.layouts import choose_reading
 from crowdbench.userdata.label_files.long import export_reading
 from crowdbench.userdata.label_files.nested import open_paths
-from crowdbench.userdata.label_files.platforms import find_export, label_studio, peerannot, qualtrics
 from crowdbench.userdata.label_files.questions import ask
-from crowdbench.userdata.label_files.reading import (
-    ANNOTATOR_ROWS,
-    LAYOUTS,
-    LONG,
-    ROLES,
-    WIDE,
-    Reading,
-    Unclear,
-)
+from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, LAYOUTS, LONG, ROLES, WIDE, Unclear
 from crowdbench.userdata.label_files.several import batches_of, joined, label_files
 from crowdbench.userdata.label_files.suggestions import suggestions
-from crowdbench.userdata.label_files.votes import Votes, gather
-from crowdbench.userdata.label_files.wide import minus_ones, numbered_rows
+from crowdbench.userdata.label_files.votes import Votes, gather, join_votes
 from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 from crowdbench.userdata.tables.table import TextTable, load, to_table
 
@@ -52,60 +40,53 @@ def read_with_item_data(
     source: CrowdSource, options: ReadOptions, texts: Sequence[str] = ()
 ) -> tuple[Crowd, Callable[[], ItemData]]:
     """The crowd, and a function that gives the files' other columns. `texts` name some that hold no votes."""
-    options = _tidied(options)
-    paths = label_files(source)
+    options, paths = _tidied(options), label_files(source)
     sources: Sequence[Any] = paths or [source]
     with waiting("Reading the labels"):
-        tables = batches_of(paths, [_table(one, options) for one in sources])
-        inside = [name.rpartition(".")[0] for name in options.get("ignore") or () if "." in name]
-        tables, batches = [open_paths(table, inside) for table in tables], []
-        for table in tables:
-            own = _options_for(table, tables, options)
-
-            ignored = [column for name in own.get("ignore") or () for column in matching(name, table.columns)]
-            batches.append((table.without(ignored), own, table.cells[ignored]))
+        inside = [name.rpartition(".")[0] for name in options.get("ignore") or ()]
+        tables = [open_paths(one, inside) for one in batches_of(paths, [_table(s, options) for s in sources])]
+        files, ignored = joined(tables), list[str]()
+        for name in options.get("ignore") or ():
+            ignored += matching(name, files.columns) or [files.find(name, "--ignore-column")]
+        if not files.others(ignored):
+            raise InputError(f"--ignore-column leaves no column of {files.name}.")
+        tables = [table.without({*ignored} & {*table.columns}) for table in tables]
         try:
-            parts = [_votes(table, own, texts) for table, own, _ in batches]
-            votes = _joined(parts)
-            crowd = assemble(votes, options)
+            parts = [_votes(table, _options_for(table, files, options), texts) for table in tables]
+            crowd = assemble(join_votes(parts), options)
         except Unclear as doubt:
-            raise _question(doubt, joined([table for table, _, _ in batches]), options) from None
-    sides = [(part, ignored) for part, (_, _, ignored) in zip(parts, batches, strict=True)]
-    return without_annotators(crowd, options.get("exclude_annotators")), partial(item_data, votes.name, sides)
+            table = doubt.table or open_paths(joined(tables), _paths(options))
+            resorts = [(table, one) for one in doubt.last_resorts if one.columns <= {*table.columns}]
+            found = suggestions(table, named_by_user(table, options))
+            raise ask(table, str(doubt), chain(found, resorts)) from None
+    crowd = without_annotators(crowd, options.get("exclude_annotators"))
+    return crowd, partial(item_data, parts, files.cells[list(dict.fromkeys(ignored))])
 
 
 def _tidied(options: ReadOptions) -> ReadOptions:
     """`missing=-1` and `ignore="notes"` mean lists of one."""
-    if unknown := set(options) - set(ReadOptions.__annotations__):
-        raise TypeError(
-            f"Unknown options {sorted(unknown)}; choose from {list(ReadOptions.__annotations__)}."
-        )
-    tidy: Any = {key: value for key, value in options.items() if value is not None}
+    if unknown := sorted(set(options) - set(known := ReadOptions.__annotations__)):
+        raise TypeError(f"Unknown options {unknown}; choose from {list(known)}.")
+    tidy: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     for key in {*ROLES, "ignore", "missing", "classes"} & {*tidy}:
         tidy[key] = [*map(str, as_list(tidy[key]))]
     if "layout" in tidy:
         tidy["layout"] = match_name(tidy["layout"], LAYOUTS, "layout")
-    return tidy  # type: ignore[no-any-return]
+    return cast(ReadOptions, tidy)
 
 
 def _table(source: Source, options: ReadOptions) -> TextTable:
     name, content = load(source, options)
-    table = label_studio.as_table(content, name) or peerannot.as_table(content, name, options)
-    return table or to_table(content, name, options.get("header_row"))
+    return platforms.as_table(content, name, options) or to_table(content, name, options.get("header_row"))
 
 
-def _options_for(table: TextTable, tables: Sequence[TextTable], options: ReadOptions) -> ReadOptions:
-    """Files may call their columns differently, so a name that another batch has need not be in this one."""
-    own: Any = dict(options)
-    for key in {"label", "ignore"} & {*own}:
-        parts = [[name] if any(one.like(name) for one in tables) else name.split(",") for name in own[key]]
-        here = {name: bool(matching(name, table.columns)) for name in chain(*parts)}
-        kept = [name for name in here if here[name] or not any(matching(name, one.columns) for one in tables)]
-        own[key] = kept or (own[key] if key == "label" else [])
-    for name in own.get("ignore", ()):
-        if not matching(name, table.columns):
-            table.find(name, "--ignore-column")
-    return own  # type: ignore[no-any-return]
+def _options_for(table: TextTable, files: TextTable, options: ReadOptions) -> ReadOptions:
+    """Files may call their labels differently, so a column that another batch has need not be in this one."""
+    found = [matching(name, files.columns) for name in options.get("label") or ()]
+    if not all(found) or {*chain(*found)} <= {*table.columns}:
+        return options
+    own = [column for column in chain(*found) if column in table.columns]
+    return options | {"label": own} if own else options
 
 
 def _paths(options: ReadOptions) -> list[str]:
@@ -113,46 +94,19 @@ def _paths(options: ReadOptions) -> list[str]:
 
 
 def _votes(table: TextTable, options: ReadOptions, texts: Sequence[str]) -> Votes:
-    if not table.columns:
-        raise InputError(f"--ignore-column leaves no column of {table.name}.")
     layout = LONG if table.unit == "entry" else options.get("layout")
-    if layout in (None, LONG) and (export := find_export(table, options)):
+    if layout in (None, LONG) and (export := platforms.find_export(table, options)):
         # A path into the items' own records adds no rows, unless it leads through a list.
         if len((opened := open_paths(export.table, _paths(options))).cells) == len(export.table.cells):
             export = replace(export, table=opened)
         given = named_by_user(export.table, options)
-        return gather(export.table, export_reading(export, given), given, (), export)
-    if layout in (None, ANNOTATOR_ROWS) and (answers := qualtrics.answers(table, options)):
+        return gather(export, export_reading(export, given), given)
+    if layout in (None, ANNOTATOR_ROWS) and (answers := platforms.qualtrics.answers(table, options)):
         table, layout = answers, ANNOTATOR_ROWS
     table = open_paths(table, _paths(options))
-    given = named_by_user(table, options)
-    texts = [column for text in texts for column in table.like(text)]
-    table, reading = choose_reading(table, options | {"layout": layout}, texts)
-    absent = [] if reading.layout == LONG else minus_ones(table, reading, options)
+    given = replace(named_by_user(table, options), layout=layout)
+    table, reading = choose_reading(table, given, [one for text in texts for one in table.like(text)])
+    absent = [] if reading.layout == LONG else wide.minus_ones(table, reading, options)
     if reading.layout == WIDE and not reading.item:
-        table = numbered_rows(table, options, bool(absent))
-    return gather(table, reading, given, absent, None)
-
-
-def _joined(parts: Sequence[Votes]) -> Votes:
-    for part in parts:
-        ids = part.reading.annotator if part.reading.layout == ANNOTATOR_ROWS else part.reading.item
-        if not ids and part.table.cells.index.dtype.kind != "i":
-            raise Unclear("rows without ids cannot be joined to those of other files")
-    if len(parts) == 1:
-        return parts[0]
-    rows = pd.concat([part.rows for part in parts]).fillna("")
-    time, text = (max(getattr(part, key) for part in parts) for key in ("time_column", "text_column"))
-    return Votes(joined([part.table for part in parts]), parts[0].reading, parts[0].given, rows, time, text)
-
-
-def _question(doubt: Unclear, files: TextTable, options: ReadOptions) -> InputError:
-    """`files` has the columns of all the files."""
-    table = doubt.table or open_paths(files, _paths(options))
-    found: Any = ()
-    if doubt.more or not doubt.readings:
-        given = Reading()
-        with suppress(InputError):
-            given = named_by_user(table, options)
-        found = suggestions(table, given)
-    return ask(table, str(doubt), chain(found, ((table, one) for one in doubt.readings)), doubt.roles)
+        table = wide.numbered_rows(table, options, bool(absent))
+    return gather(table, reading, given, absent)

@@ -36,21 +36,11 @@ class Reading:
 
 
 class Unclear(InputError):
-    """The user has to choose. The question names the `roles` of each reading.
+    """The user has to choose among readings, which are looked for when the question is put."""
 
-    Without `readings`, or with `more`, readings are looked for when the question is put.
-    """
-
-    def __init__(
-        self,
-        cause: str,
-        table: TextTable | None = None,
-        readings: Sequence[Reading] = (),
-        roles: Sequence[str] = ("layout", *ROLES),
-        more: bool = False,
-    ) -> None:
+    def __init__(self, cause: str, table: TextTable | None = None, *last_resorts: Reading) -> None:
         super().__init__(cause)
-        self.table, self.readings, self.roles, self.more = table, readings, roles, more
+        self.table, self.last_resorts = table, last_resorts
 
 
 def unfold(table: TextTable, reading: Reading, absent: Collection[str] = ()) -> pd.DataFrame:
@@ -58,50 +48,55 @@ def unfold(table: TextTable, reading: Reading, absent: Collection[str] = ()) -> 
 
     A blank label only says that its item and annotator exist. `absent` spells no label in a matrix.
     """
-    cells, height = table.cells, len(table.cells)
+    cells, height, columns = table.cells, len(table.cells), list(reading.label)
     ids = row_ids(table, reading.annotator if reading.layout == ANNOTATOR_ROWS else reading.item).array
     if reading.layout == LONG:
-        found = ids, row_ids(table, reading.annotator).array, _answers(table, reading.label).array
-        return pd.DataFrame(dict(zip(ROLES, found, strict=True)) | {"row": np.arange(height)}, cells.index)
-    labels = stacked(cells[list(reading.label)])
-    labels = labels.mask(labels.isin(absent), "")
-    kept = (labels != "").to_numpy(dtype=bool, copy=True).reshape(-1, height).T
-    kept[:, 0] |= ~kept.any(axis=1)
-    kept[0] |= ~kept.any(axis=0)
-    rows, columns = np.nonzero(kept)
-    places = columns * height + rows
-    if reading.layout == WIDE and reading.annotator:
-        titles = stacked(cells[list(reading.annotator)]).array[places]
-    elif table.has_header or table.from_frame or not all(map(str.isdecimal, reading.label)):
-        titles = pd.array(short_names(reading.label), dtype=TEXT)[columns]
+        rows, titles, labels = np.arange(height), row_ids(table, reading.annotator), _answers(table, columns)
     else:
-        titles = pd.array([str(int(one) - 1) for one in reading.label], dtype=TEXT)[columns]
-    found = (*((ids[rows], titles) if reading.layout == WIDE else (titles, ids[rows])), labels.array[places])  # type: ignore[assignment]
-    return pd.DataFrame(dict(zip(ROLES, found, strict=True)) | {"row": rows}, cells.index[rows])
+        labels = (labels := stacked(cells[columns])).mask(labels.isin(absent), "")
+        kept = (labels != "").to_numpy(dtype=bool, copy=True).reshape(-1, height).T
+        kept[:, 0] |= ~kept.any(axis=1)
+        kept[0] |= ~kept.any(axis=0)
+        rows, places = np.nonzero(kept)
+        if not (table.has_header or table.from_frame) and all(map(str.isdecimal, columns)):
+            columns = [str(int(column) - 1) for column in columns]
+        titles = pd.Series(short_names(columns), dtype=TEXT).iloc[places]
+        ids, labels = ids[rows], labels.iloc[places * height + rows]
+        if reading.layout == WIDE and reading.annotator:
+            titles = stacked(cells[list(reading.annotator)]).iloc[places * height + rows]
+    item, annotator = (titles.array, ids) if reading.layout == ANNOTATOR_ROWS else (ids, titles.array)
+    found = {"item": item, "annotator": annotator, "label": labels.array, "row": rows}
+    return pd.DataFrame(found, cells.index[rows])
 
 
 def row_ids(table: TextTable, columns: Sequence[str]) -> Texts:
     """The column; several joined by slashes; or with none, the number of each line from 0."""
     if not columns:
         return as_text(pd.Series(pd.factorize(table.cells.index)[0], index=table.cells.index))
-    ids = table.cells[columns[0]]
+    ids = table[columns[0]]
     for column in columns[1:]:
-        ids = (ids + "/" + table.cells[column].array).replace("/", "")
+        ids = (ids + "/" + table[column].array).replace("/", "")
     return ids
+
+
+def common_ends(columns: Sequence[str]) -> tuple[str, str]:
+    """What all the names start with, and what they all end in."""
+    start, end = (os.path.commonprefix([one[::step] for one in columns]) for step in (1, -1))  # noqa: RUF071
+    return start, end[::-1]
 
 
 def short_names(columns: Sequence[str], marks: str = ".") -> list[str]:
     """The names without the path that all share: `ann` for `votes.ann.label`."""
-    start = re.sub(f"[^{marks}]*$", "", os.path.commonprefix(list(columns)))  # noqa: RUF071
-    end = re.sub(r"^[^.]*", "", os.path.commonprefix([one[::-1] for one in columns])[::-1]) if start else ""  # noqa: RUF071
-    short = [one.removeprefix(start).removesuffix(end if columns[1:] else "") for one in columns]
-    return short if all(short) and " " not in start else list(columns)
+    start, end = common_ends(columns)
+    start, end = re.sub(f"[^{marks}]*$", "", start), re.sub("^[^.]*", "", end) if columns[1:] else ""
+    short = [column.removeprefix(start).removesuffix(end) for column in columns]
+    return short if start and all(short) and " " not in start else list(columns)
 
 
 def _answers(table: TextTable, columns: Sequence[str]) -> Texts:
     """One answer a row: from a column, from a column per option, or from the one column that is filled."""
     if len(columns) == 1:
-        return table.cells[columns[0]]
+        return table[columns[0]]
     if are_options(table, columns):
         return ticked(table, dict(zip(columns, short_names(columns, "._"), strict=True)))
     return as_text(pd.Series([[*filter(None, row)] for row in table.cells[list(columns)].to_numpy()]))
@@ -109,16 +104,13 @@ def _answers(table: TextTable, columns: Sequence[str]) -> Texts:
 
 def holds_ticks(table: TextTable, column: str) -> bool:
     """Some forms tick an option by repeating its name."""
-    marks = table.cells[column].unique()
-    return len(marks) < 20 and all(
-        label_key(mark) in (*_TICKS, *_BLANKS, label_key(column)) for mark in marks
-    )
+    return {*map(label_key, table[column].unique()[:30])} <= {*_TICKS, *_BLANKS, label_key(column)}
 
 
 def _marks(table: TextTable, columns: Collection[str]) -> np.ndarray:
     marks = []
     for column in columns:
-        cells, blanks = table.cells[column], {*_BLANKS} - {label_key(column)}
+        cells, blanks = table[column], {*_BLANKS} - {label_key(column)}
         marks.append(~cells.isin([mark for mark in cells.unique() if label_key(mark) in blanks]))
     return np.column_stack(marks)
 

@@ -3,46 +3,46 @@
 import logging
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from crowdbench.core.crowds.annotations import Ints
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.label_files.questions import flag, question
-from crowdbench.userdata.label_files.reading import LONG, Unclear
+from crowdbench.userdata.label_files.columns import varies_within
+from crowdbench.userdata.label_files.questions import flag, question, which
+from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, LONG, Unclear
 from crowdbench.userdata.label_files.votes import Votes
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.values import Texts
 
 log = logging.getLogger(__name__)
 
+_DATE = r"(?=.{0,45}$).*(\d[-/.]\d\d?[-/.]\d{2,4}($|[^.\d])|\d:\d\d.* (19|20)\d\d|(19|20)\d\d,? \d\d?:)"
+_SECONDS = r"[12]\d{9}(\d{3})?(\.\d*)?$"
+_TIME_NAMES = ("updat|modif|edit", "submit|finish|complet|end|record", "creat|stamp", "time|date|at$|^ts$")
+
 
 def check_texts(votes: Votes) -> None:
     """Ids that start again in each batch would join different items."""
-    rows = votes.rows
-    if votes.given.item or "text" not in rows:
+    table, reading = votes.table, votes.reading
+    if votes.given.item or reading.layout == ANNOTATOR_ROWS:
         return
-    pairs = rows.loc[rows["text"] != "", ["item", "text"]].drop_duplicates()
-    if (
-        len(pairs) == (rows["text"] != "").sum()
-        and votes.reading.layout == LONG
-        and not votes.table.like(names.FROM_FILE)
-    ):
-        return  # no text recurs, so these are the annotators' own words
-    pairs = pairs[pairs["item"].duplicated(keep=False)]
-    letters = pairs["text"].map(lambda text: re.sub(r"[\W_]+", "", text.casefold()))
-    differing = letters.groupby(pairs["item"].array).nunique() > 1
-    # A few texts may have been mended between two batches.
-    if differing.sum() > rows["item"].nunique() / 50:
-        item, reading = differing.idxmax(), votes.reading
-        both = [[*reading.item, one] for one in votes.table.like(names.FROM_FILE)]
-        readings = [replace(reading, item=one) for one in ([votes.text_column], *both, reading.item)]
-        texts = listed(pairs["text"][pairs["item"] == item], 2)
-        raise Unclear(
-            f"the item {listed([item])} has different texts, {texts}", votes.table, readings, ["item"]
-        )
+    files = table.like(names.FROM_FILE)
+    for column in (one for one in table.others(reading.columns) if names.bare(one) in names.SHOWN):
+        pairs = pd.DataFrame({"item": votes.rows["item"].array, "text": votes.beside(column).array})
+        texts = pairs[pairs["text"] != ""].drop_duplicates()
+        if len(texts) == (pairs["text"] != "").sum() and reading.layout == LONG and not files:
+            continue  # no text recurs, so these are the annotators' own words
+        texts = texts[texts["item"].duplicated(keep=False)]
+        letters = texts["text"].map(lambda text: re.sub(r"[\W_]+", "", text.casefold()))
+        # A few texts may have been mended between two batches.
+        if (differing := letters.groupby(texts["item"]).nunique() > 1).sum() > pairs["item"].nunique() / 50:
+            item, both = differing.idxmax(), [[*reading.item, file] for file in files]
+            cause = (
+                f"the item {listed([item])} has the texts {listed(texts['text'][texts['item'] == item], 2)}"
+            )
+            raise which("item", cause, table, reading, [column], *both, reading.item)
 
 
 def last_answers(votes: Votes, voted: Ints, pairs: Ints, labels: Ints) -> Ints:
@@ -55,15 +55,13 @@ def last_answers(votes: Votes, voted: Ints, pairs: Ints, labels: Ints) -> Ints:
     order, decider = _in_time(votes, disputed) if len(disputed) else (disputed, "")
     answers = pd.concat([answers.drop(disputed.index), order])
     changed = answers.index[answers.duplicated("pair", keep="last") & ~answers.duplicated(keep="last")]
+    name, unit = votes.table.name, votes.table.unit
     if repeated := again - len(changed):
-        log.warning(
-            f"{votes.name}: left out {counted(repeated, 'repeated label')}, so that each counts once."
-        )
+        log.warning(f"{name}: left out {counted(repeated, 'repeated label')}, so that each counts once.")
     if len(changed):
         log.warning(
-            f"{votes.name}: left out {counted(len(changed), 'label')} that the annotator later changed; "
-            f"{decider} counts. The first is on {listed([votes.rows['item'].iloc[changed[0]]])}, "
-            f"{votes.table.unit} {votes.rows.index[changed[0]]}."
+            f"{name}: left out {counted(len(changed), 'label')} that the annotator later changed; the later "
+            f"{decider} counts. The first is in {unit} {votes.rows.index[changed[0]]}."
         )
     return np.sort(answers.drop_duplicates("pair", keep="last").index.to_numpy())
 
@@ -74,21 +72,30 @@ def _check_ids(votes: Votes, again: int, disputed: int, labels: int) -> None:
     if not disputed or again < max(3, labels / 5):
         return
     if not votes.given.annotator and votes.rows["annotator"][votes.rows["label"] != ""].nunique() == 1:
-        columns = [*table.like(names.FROM_FILE), *table.like("annotation_id"), *reading.annotator]
-        readings = [replace(reading, annotator=[column]) for column in columns]
-        raise Unclear(
-            f"it has one annotator, and {cause}, as under a shared login", table, readings, ["annotator"]
-        )
+        people = [*table.like(names.FROM_FILE), *table.like("annotation_id"), *reading.annotator]
+        cause = f"it has one annotator, and {cause}, as under a shared login"
+        raise which("annotator", cause, table, reading, *([column] for column in people))
     if not votes.given.item and again >= 6 and disputed >= again / 20:
-        cause = f"{cause}, so {listed(reading.item)} may not hold the items, or not alone"
-        raise Unclear(cause, table, [reading] if reading.layout == LONG else [], more=True)
+        raise Unclear(f"{cause}, so {listed(reading.item)} may not name the items alone", table, reading)
+
+
+def _time_column(votes: Votes) -> str | None:
+    """Of the columns of dates, or of seconds since 1970, the likeliest to say when an answer was given."""
+    table, ranks = votes.table, {}
+    for column in table.others(votes.reading.columns)[:300]:
+        first = next(iter(table[column][table[column] != ""].head(1)), "")
+        rank = next((at for at, name in enumerate(_TIME_NAMES) if re.search(name, names.fold(column))), 9)
+        if re.match(_DATE, first) or (rank < 9 and re.match(_SECONDS, first)):
+            # The date of a tweet or of a task is the same for all its answers.
+            ranks[column] = not varies_within(table, column, votes.reading.item), rank
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def _in_time(votes: Votes, disputed: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The answers from earliest to latest, and what decided. Where times are equal or lacking, rows do."""
-    if "time" not in votes.rows:
-        return disputed, "the later row"
-    times, orders = votes.rows["time"], []
+    if not (column := _time_column(votes)):
+        return disputed, "row"
+    times, orders = votes.beside(column), []
     parts = pd.Series(times.unique()).str.extract(r"^([0-9]{1,2})([./-])([0-9]{1,2})[./-]").dropna()
     # 01/02/2024 may be in January or February, unless another date has a 13 or more in one of the places.
     day_first = [True] if (parts[0].astype(int) > 12).any() or (parts[1] == ".").any() else [False, True]
@@ -98,11 +105,11 @@ def _in_time(votes: Votes, disputed: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         orders.append(disputed.loc[moments.sort_values(kind="stable").index])
     if len({tuple(order.groupby("pair")["label"].last()) for order in orders}) > 1:
         raise question(
-            f"{votes.name}: which of an annotator's two answers is later depends on whether the dates in "
-            f"{votes.time_column!r} start with the day or the month. Write them as 2024-01-31, or let the rows decide",
-            {flag("ignore-column", votes.time_column): "the later row counts"},
+            f"{votes.table.name}: which of two answers is later depends on whether the dates in {column!r} "
+            "start with the day or the month. Write them as 2024-01-31, or let the rows decide",
+            {flag("ignore-column", column): "the later row counts"},
         )
-    return orders[0], f"the later {votes.time_column!r}"
+    return orders[0], repr(column)
 
 
 def _moments(times: Texts, day_first: bool) -> "pd.Series[pd.Timestamp]":

@@ -15,19 +15,12 @@ from crowdbench.userdata.label_files.chance import at_chance
 from crowdbench.userdata.label_files.columns import likely_columns
 from crowdbench.userdata.label_files.questions import question
 from crowdbench.userdata.label_files.reading import row_ids
-from crowdbench.userdata.tables import limits, names
+from crowdbench.userdata.tables import limits, names, values
 from crowdbench.userdata.tables.cells import first_line
 from crowdbench.userdata.tables.options import ReadOptions, Source, as_list
 from crowdbench.userdata.tables.side_files import SideFileReader
 from crowdbench.userdata.tables.table import TextTable
-from crowdbench.userdata.tables.values import (
-    MISSING,
-    Texts,
-    clean_ids,
-    clean_labels,
-    label_key,
-    match_classes,
-)
+from crowdbench.userdata.tables.values import Texts, clean_ids, clean_labels, label_key, match_classes
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +44,14 @@ def read_truth(
         parts = [found[0] for one in as_list(options.get("item")) if (found := table.like(one))]
         if parts[1:]:
             table = table.with_columns({"item": row_ids(table, parts)}).without({*parts} - {"item"})
-        item, label = _find_columns(table, crowd, options, column)
-        ids, labels = clean_ids(table.cells[item], name), table.cells[label]
+        wanted = [name for role in ("label", "gold") for name in as_list(options.get(role))]
+        item, label = _find_columns(table, crowd, parts, wanted, table.like(column or ""))
+        ids, labels = clean_ids(table[item], name), table[label]
 
     keys = {label_key(class_name) for class_name in crowd.class_names}
     given = map(str, as_list(options.get("missing")))
     # What the crowd uses as a class is a class here too.
-    missing = [text for text in (*MISSING, "-1", *given) if text not in keys]
+    missing = [text for text in (*values.GAPS, *given) if text not in keys]
     labels = clean_labels(labels, name, missing=missing, keep_case=len(keys) < len(crowd.class_names))
     known = pd.DataFrame({"item": ids, "label": labels})[labels != ""].drop_duplicates()
     if known.empty:
@@ -162,23 +156,16 @@ def _by_position(table: TextTable, crowd: Crowd) -> tuple[Texts, Texts]:
 
 
 def _find_columns(
-    table: TextTable, crowd: Crowd, options: ReadOptions, wanted: str | None
+    table: TextTable, crowd: Crowd, items: list[str], wanted: list[str], labels: list[str]
 ) -> tuple[str, str]:
-    """The names that the user gave for the labels' file count among the usual ones."""
-    used = [column for column in table.columns if table.cells[column].ne("").any()]
-    truths = [column for column in used if names.bare(column) in (*names.GOLD, *names.TRUTH)]
-    named = [column for column in used if column in (options.get("gold"), *as_list(options.get("label")))]
-    labels = (
-        (table.like(wanted) if wanted else []) or truths or named or likely_columns(table, "label", set())
-    )
+    """`items` and `wanted` were named for the labels' file, and count as usual names. `labels` are known."""
+    used = [column for column in table.columns if (table[column] != "").any()]
+    labels = labels or [column for column in used if names.bare(column) in (*names.GOLD, *names.TRUTH)]
+    labels = labels or [column for column in used if column in wanted] or likely_columns(table, "label")
     # Of several columns that could be ids, the right one is the one that holds the crowd's.
     rest = [column for column in used if column not in labels]
-    items = [
-        column
-        for column in rest
-        if names.bare(column) in names.ITEM or column in as_list(options.get("item"))
-    ] or rest[:1]
-    item = max(items, key=lambda column: table.cells[column].isin(crowd.item_ids).sum(), default=None)
+    items = [column for column in rest if names.bare(column) in names.ITEM or column in items] or rest[:1]
+    item = max(items, key=lambda column: table[column].isin(crowd.item_ids).sum(), default=None)
     labels = labels or [column for column in used if column != item]
     if item is None or len(labels) != 1:
         raise InputError(

@@ -1,8 +1,9 @@
 """What people and platforms call their columns, in the form that `fold` gives."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import islice
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import listed
@@ -128,6 +129,11 @@ def is_person(name: str) -> bool:
     return several or bool(re.fullmatch(r"w[0-9]+|\S+@\S+\.[a-z]+", name))
 
 
+def mostly_people(texts: Iterable[str]) -> bool:
+    found = [is_person(text) for text in islice(texts, 200) if text]
+    return sum(found) > len(found) / 2
+
+
 def hints_at_annotators(name: str) -> bool:
     return not (_PEOPLE | _RESPONDENTS).isdisjoint(_words(name))
 
@@ -157,13 +163,9 @@ def is_summary(name: str) -> bool:
 
 
 def may_be_summary(name: str) -> bool:
-    """Whether the name hints at the truth or a consensus."""
+    """Whether the name hints at the truth, a consensus or a model."""
     words = set(_words(name))
-    return bool(words & _SUMMARY) or (bool(words & _SHORT_SUMMARY) and not re.search("[0-9]", name))
-
-
-def may_be_model(name: str) -> bool:
-    return not _MODEL.isdisjoint(_words(name))
+    return bool(words & (_SUMMARY | _MODEL) or (words & _SHORT_SUMMARY and not re.search("[0-9]", name)))
 
 
 def count_known(cells: list[str]) -> int:

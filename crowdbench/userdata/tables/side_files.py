@@ -40,10 +40,8 @@ class SideFileReader:
     @classmethod
     def of(cls, role: Role, options: ReadOptions) -> "SideFileReader":
         own = options.get("for_inputs") if role == "inputs" else options.get("for_truth")
-        if unknown := set(own or ()) - set(TableOptions.__annotations__):
-            raise TypeError(
-                f"Unknown options {sorted(unknown)}; choose from {list(TableOptions.__annotations__)}."
-            )
+        if unknown := sorted(set(own or ()) - set(known := TableOptions.__annotations__)):
+            raise TypeError(f"Unknown options {unknown}; choose from {list(known)}.")
         return cls(role, _given(own or {}), _given(options))
 
     def table(self, source: Source, is_data: Callable[[list[str]], bool] = lambda row: False) -> TextTable:
@@ -65,55 +63,41 @@ class SideFileReader:
         """A file with one value per row."""
         # File names and labels may hold spaces and commas, so only a tab parts cells.
         plain = replace(self, own={"header_row": 0, "separator": "\t"}, shared=self.shared | self.own)
-        table = plain.table(source)
-        if len(table.columns) != 1:
-            raise InputError(
-                f"{table.name} has {len(table.columns)} columns; with --row-ids it must have one."
-            )
+        if (table := plain.table(source)).columns[1:]:
+            raise InputError(f"{table.name} has several columns; with --row-ids it must have one.")
         return table
 
     def text(self, path: Path) -> str:
         """All of a text file."""
         content = read_bytes(path.expanduser())
-        shared = self.shared.get("encoding")
-        encoding = self.own.get("encoding") or (
-            shared if shared and _needs_encoding(content, shared) else None
-        )
-        return to_utf8(content, str(path), encoding).decode()
+        return to_utf8(content, str(path), self._options(content).get("encoding")).decode()
+
+    def _options(self, content: bytes) -> TableOptions:
+        needed = (encoding := self.shared.get("encoding")) and _needs_encoding(content, encoding)
+        return TableOptions(encoding=encoding) | self.own if needed else self.own
 
     def _load(self, source: Source) -> tuple[str, Any]:
         # A pipe can be read only once.
-        if not isinstance(source, str | Path) or not (path := Path(source).expanduser()).is_file():
+        if not self.shared or not isinstance(source, str | Path) or not Path(source).expanduser().is_file():
             return load(source, self.own)
-        options = self.own
-        if (encoding := self.shared.get("encoding")) and _needs_encoding(read_bytes(path), encoding):
-            options = TableOptions(encoding=encoding) | options
-        flagged = (
-            _given({"sheet": self.shared.get("sheet"), "separator": self.shared.get("separator")}) | options
-        )
+        options = self._options(read_bytes(Path(source).expanduser()))
+        flagged = _given({"sheet": self.shared.get("sheet"), "separator": self.shared.get("separator")})
         try:
             name, content = load(source, options)
         except InputError:
-            if flagged == options:
-                raise
-            name, content = load(source, flagged)
-            if (sheet := flagged.get("sheet")) and isinstance(content, Grid) and not content.separator:
-                log.info(
-                    f"{name}: read the {self.role} from the sheet {sheet!r}. "
-                    f"--sheet {self.role}=NAME chooses another."
-                )
+            name, content = load(source, flagged | options)
+            if "sheet" in flagged and isinstance(content, Grid) and not content.separator:
+                log.info(f"{name}: read the {self.role} from the sheet {flagged['sheet']!r}.")
             return name, content
-        if isinstance(content, Grid) and flagged.get("separator") != options.get("separator"):
+        if isinstance(content, Grid) and "separator" in flagged:
             with suppress(InputError):
-                content = max(content, load(source, flagged)[1], key=_evenness)
+                content = max(content, load(source, flagged | options)[1], key=_evenness)
         return name, content
 
 
 def _given(options: TableOptions) -> TableOptions:
-    known = TableOptions.__annotations__
-    return cast(
-        TableOptions, {key: value for key, value in options.items() if key in known and value is not None}
-    )
+    given = {key: options.get(key) for key in TableOptions.__annotations__}
+    return cast(TableOptions, {key: value for key, value in given.items() if value is not None})
 
 
 def _needs_encoding(content: bytes, encoding: str) -> bool:
@@ -136,8 +120,5 @@ def _evenness(rows: Grid) -> float:
 def _holds_names(rows: Grid, line: int, is_data: Callable[[list[str]], bool]) -> bool:
     cells = list(rows.cells.loc[line]) if line in rows.cells.index else []
     names = [cell for cell in cells if cell]
-    return (
-        len(names) > max(1, len(cells) / 2)
-        and not is_data(cells)
-        and not any(map(is_number_or_missing, names))
-    )
+    plenty = len(names) > max(1, len(cells) / 2)
+    return plenty and not is_data(cells) and not any(map(is_number_or_missing, names))

@@ -1,7 +1,7 @@
 """Any supported file, or a DataFrame, as a table of text."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from crowdbench.userdata.tables.delimited import read_delimited
 from crowdbench.userdata.tables.documents import json_frame, looks_like_json, parse_json
 from crowdbench.userdata.tables.header import split_header
 from crowdbench.userdata.tables.limits import check_cells
-from crowdbench.userdata.tables.names import columns_like, find_column
+from crowdbench.userdata.tables.names import FROM_FILE, columns_like, find_column
 from crowdbench.userdata.tables.options import Source, TableOptions
 from crowdbench.userdata.tables.values import SPACES, Texts
 
@@ -55,6 +55,14 @@ class TextTable:
     def used_rows(self) -> np.ndarray:
         """(rows,) which hold any text."""
         return np.asarray(self.filled.any(axis=1))
+
+    def __getitem__(self, column: str) -> Texts:
+        return self.cells[column]
+
+    def others(self, *taken: Collection[str]) -> list[str]:
+        """The file's own columns that are in none of these."""
+        skipped = {FROM_FILE}.union(*taken)
+        return [column for column in self.columns if column not in skipped]
 
     def where(self, line: object) -> str:
         """`labels.csv, line 7`, for a value of the index."""

@@ -1,17 +1,19 @@
 """What the exports of annotation platforms mean. Each platform is known by columns of its own."""
 
+from typing import Any
+
 from crowdbench.userdata.label_files.long import Export
-from crowdbench.userdata.label_files.platforms import (
-    appen,
-    argilla,
-    label_studio,
-    mturk,
-    prodigy,
-    toloka,
-    zooniverse,
-)
 from crowdbench.userdata.tables.options import ReadOptions
 from crowdbench.userdata.tables.table import TextTable
+
+from . import appen, argilla, label_studio, mturk, peerannot, prodigy, qualtrics, toloka, zooniverse
+
+__all__ = ["as_table", "find_export", "qualtrics"]
+
+
+def as_table(document: Any, name: str, options: ReadOptions) -> TextTable | None:
+    """The table of a platform's nested JSON."""
+    return label_studio.as_table(document, name) or peerannot.as_table(document, name, options)
 
 
 def find_export(table: TextTable, options: ReadOptions) -> Export | None:

@@ -25,11 +25,11 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     gold = {label: column for label in labels for column in named(table, fold(label) + "gold")}
     for column in gold.values():
         # A test question may accept several answers, a line each, and is then no known label.
-        known = ~table.cells[column].str.contains("\n")
+        known = ~table[column].str.contains("\n")
         for flag in named(table, "golden"):
-            known &= table.cells[flag].str.lower() != "false"
-        table = table.with_columns({column: table.cells[column].where(known, "")})
+            known &= table[flag].str.lower() != "false"
+        table = table.with_columns({column: table[column].where(known, "")})
     left_out = None
     for flag in named(table, "tainted"):
-        left_out = (table.cells[flag].str.lower() == "true").map({True: "tainted answer", False: ""})
+        left_out = (table[flag].str.lower() == "true").map({True: "tainted answer", False: ""})
     return Export(table, units, workers, labels, gold, left_out, mixed=True)

@@ -30,13 +30,11 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     column, items = found[0], item_ids(table, ())
     if column in flat:
         users, status, labels = f"{column}.users", f"{column}.status", [column]
-        lists = {
-            name: [*map(members, table.cells[name])] for name in (users, status) if name in table.columns
-        }
+        lists = {name: [*map(members, table[name])] for name in (users, status) if name in table.columns}
         # The one answer of a record is no longer in a list, and may hold a comma or several choices.
         lists[column] = [
             members(text) if len(people) > 1 else [structure(text)] * len(people)
-            for text, people in zip(table.cells[column], lists[users], strict=True)
+            for text, people in zip(table[column], lists[users], strict=True)
         ]
         table = spread(table, lists)
     else:
@@ -50,14 +48,14 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
             )
     title = next(title for title in titles if titles[title] == column)
     if any(matching(name, [title]) for name in wanted) and column in flat:
-        table = table.with_columns({title: table.cells[column]})
+        table = table.with_columns({title: table[column]})
     left_out = None
     if status in table.columns:
-        state = table.cells[status].str.lower()
+        state = table[status].str.lower()
         left_out = (state + " response").where(state.isin(("draft", "discarded")), "")
     return Export(table, items, [users], labels, {}, left_out)
 
 
 def _are_responses(table: TextTable, column: str) -> bool:
-    cells = table.cells[column].head(1000)
+    cells = table[column].head(1000)
     return bool((cells.str.contains("user_id") & cells.str.contains("values?['\"]")).any())

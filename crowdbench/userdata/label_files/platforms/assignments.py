@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def withdrawn(table: TextTable) -> "Texts | None":
     for column in named(table, "assignmentstatus"):
-        status = table.cells[column].str.lower()
+        status = table[column].str.lower()
         return (status + " answer").where(status.isin(("rejected", "skipped", "expired")), "")
     return None
 
@@ -29,9 +29,9 @@ def find_items(
     inputs = [one for one in prefixed(table, prefix) if names.bare(one) not in (*names.GOLD, *names.TRUTH)]
     if not tasks or not inputs or options.get("item"):
         return table, tasks or inputs
-    ids = table.cells[tasks[0]]
+    ids = table[tasks[0]]
     numbers, known = encode(ids)
-    lowest = pd.Series(numbers).groupby([table.cells[one].array for one in inputs]).transform("min")
+    lowest = pd.Series(numbers).groupby([table[one].array for one in inputs]).transform("min")
     shown = table.cells[inputs].ne("").any(axis=1).to_numpy() & (lowest >= 0).to_numpy()
     first = pd.Series(np.where(shown, np.array([*known, ""], dtype=object)[lowest], ids))
     if not (again := ids.nunique() - first.nunique()):

@@ -86,8 +86,8 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
         return None
     free = [column for column in table.columns if column not in named(table, *_OWN_COLUMNS)]
     # Ratings, taxonomies and several choices stand in the CSV as JSON.
-    packed = [one for one in free if table.cells[one].str.match(r'\[?\{"(rating|taxonomy|choices)"').any()]
-    table = table.with_columns({column: [*map(_unpack, table.cells[column])] for column in packed})
+    packed = [one for one in free if table[one].str.match(r'\[?\{"(rating|taxonomy|choices)"').any()]
+    table = table.with_columns({column: [*map(_unpack, table[column])] for column in packed})
     return Export(table, named(table, "id"), named(table, "annotator"), free, mixed=True)
 
 
@@ -102,7 +102,7 @@ def _from_json(table: TextTable, options: ReadOptions) -> Export:
             f"{table.name} holds no choices, ratings or taxonomy answers, which are what can be read."
         )
     # Each project numbers its tasks anew, so a project for each person has the same task under several ids.
-    if any(table.cells[column].nunique() > 1 for column in named(table, "project", "fromfile")):
+    if any(table[column].nunique() > 1 for column in named(table, "project", "fromfile")):
         table, _ = find_items(table, ["id"], "data.", ["annotator"], options)
     cells = table.cells
     cancelled = cells["was_cancelled"] == "true"

@@ -37,7 +37,7 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
 def _crowd_form(table: TextTable) -> TextTable:
     """A crowd form sends all its fields as JSON in one column."""
     for column in named(table, "answertaskanswers"):
-        forms = [(members(text) or [{}])[0] for text in table.cells[column]]
+        forms = [(members(text) or [{}])[0] for text in table[column]]
         if broken := [
             line for line, form in zip(table.cells.index, forms, strict=True) if not isinstance(form, dict)
         ]:

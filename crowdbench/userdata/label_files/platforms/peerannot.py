@@ -7,9 +7,9 @@ import pandas as pd
 
 from crowdbench.userdata.label_files.questions import example, question
 from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, WIDE
-from crowdbench.userdata.label_files.wide import mostly_people
 from crowdbench.userdata.tables.cells import cell_text
 from crowdbench.userdata.tables.documents import is_nested_mapping
+from crowdbench.userdata.tables.names import mostly_people
 from crowdbench.userdata.tables.options import ReadOptions
 from crowdbench.userdata.tables.table import TextTable, to_table
 

@@ -19,10 +19,10 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     # Every workflow calls its first task T0, and a task's wording changes between versions.
     prefixes = [""] * len(table.cells)
     for column in named(table, "workflowid"):
-        if table.cells[column].nunique() > 1:
-            prefixes = list(table.cells[column] + ".")
+        if table[column].nunique() > 1:
+            prefixes = list(table[column] + ".")
     records = []
-    for line, prefix, text in zip(table.cells.index, prefixes, table.cells[tasks[0]], strict=True):
+    for line, prefix, text in zip(table.cells.index, prefixes, table[tasks[0]], strict=True):
         if not all(isinstance(task, dict) for task in members(text)):
             raise InputError(f"{table.where(line)}: {tasks[0]!r} is not a JSON list of tasks.")
         records.append({f"{prefix}{task.get('task')}": _choice(task.get("value")) for task in members(text)})
@@ -30,12 +30,12 @@ def recognise(table: TextTable, options: ReadOptions) -> Export | None:
     table = table.with_columns({str(name): values for name, values in answers.items()})
     # A volunteer who is not logged in has a name but no id.
     people = named(table, "username", "userid")[:1]
-    official = next((table.cells[column] for column in named(table, "goldstandard")), None)
+    official = next((table[column] for column in named(table, "goldstandard")), None)
     left_out = None
     for column in named(table, "metadata"):
         # Zooniverse counts a volunteer's first look at a subject, and marks the later ones.
-        again = table.cells[column].str.contains(r'"(?:seen_before|already_seen)":\s*true')
-        keys = [table.cells[one].array for one in (*subjects, *people, *named(table, "workflowid"))]
+        again = table[column].str.contains(r'"(?:seen_before|already_seen)":\s*true')
+        keys = [table[one].array for one in (*subjects, *people, *named(table, "workflowid"))]
         left_out = (again & ~again.groupby(keys).transform("all")).map({True: "second look", False: ""})
     return Export(table, subjects, people, list(answers.columns), {}, left_out, official)
 
