@@ -120,13 +120,19 @@ def check_strays(origin: str, labels: Texts, annotators: Texts, minus_one: bool)
     common = {label_key(str(one)) for one in uses if users[one] > 1 and uses[one] > 2}
     longest = max((len(one.split()) for one in common), default=100)
     for one in words:
-        own = label_key(one) not in common
-        wordy = own and (len(one.split()) > longest + 2 or label_key(_first_phrase(one)) in common)
-        strays |= {one} if wordy or _REFUSAL.match(one) else set()
+        key, head = label_key(one), label_key(_first_phrase(one))
+        explained = head in common or (head != key and not common and len(uses) > 20)
+        around = key.count(" ") > 1 and not common.isdisjoint(re.findall(r"\w+", key))
+        if _REFUSAL.match(one) or (
+            key not in common and (explained or around or key.count(" ") > longest + 1)
+        ):
+            strays.add(one)
     if len(common) <= 12:  # a slip of the hand, or a grade beyond the scale
         strays |= {str(one) for one in uses if uses[one] <= uses.total() / 5000 and users[one] < 3}
     if strays:
+        heads = Counter(map(_first_phrase, strays))
         classes = [str(one) for one in uses if one not in strays]
+        classes += [] if common else sorted(one for one in heads if heads[one] > 2)
         parts = classes if any("," in one for one in classes) else [",".join(classes)]
         # --missing replaces the usual marks, which would then pass for classes unless all others are numbers.
         few = len(strays) < 4 < len(classes) and {*classes} <= {*numbers}

@@ -100,8 +100,10 @@ def respondents(table: TextTable, taken: Collection[str] = ()) -> list[str]:
 def families(table: TextTable) -> list[list[str]]:
     """Columns whose names say that they vote: `rater1` and `rater2`, or the fields of a record `votes`."""
     found: dict[str, list[str]] = {}
+    # The fields of `annotations` may be questions too, unless the file also lists each item's annotators.
+    records = names.LABEL_LISTS if named(table, *names.ANNOTATOR_LISTS) else ("votes",)
     for column in table.columns:
-        inside = column.count(".") == 1 and names.fold(parent := column.split(".")[0]) in names.LABEL_LISTS
+        inside = column.count(".") == 1 and names.fold(parent := column.split(".")[0]) in records
         if family := parent if inside else names.numbered_family(column):
             found.setdefault(family.casefold(), []).append(column)
     return [columns for columns in found.values() if columns[1:]]
@@ -143,8 +145,8 @@ def like_answers(table: TextTable, columns: Iterable[str]) -> list[str]:
             and not is_addresses(table, column)
         )
 
-    made = (names.FROM_FILE, names.OUTER_KEY)
-    return [one for one in columns if one not in made and not names.is_remark(one) and fits(one)]
+    ids = (*names.SHOWN, "fromfile", "outerkey")
+    return [one for one in columns if names.bare(one) not in ids and not names.is_remark(one) and fits(one)]
 
 
 def like_votes(table: TextTable, columns: Iterable[str], ids: Reading) -> list[str]:

@@ -47,7 +47,7 @@ def _layout(table: TextTable, given: Reading, voters: bool) -> str:
         return LONG if fields and (labels or fields & {*names.USUAL_ANNOTATOR}) else WIDE
     if columns.respondents(table) and not (labels or given.columns or likely_columns(table, "item")):
         return WIDE  # a survey, about which `wide_reading` asks
-    own_file = names.FROM_FILE in table.columns and len(table.others()) == 2
+    own_file = names.FROM_FILE in table.columns and len(table.others()) <= 2
     return LONG if people or labels or own_file or given.annotator or given.label else WIDE
 
 

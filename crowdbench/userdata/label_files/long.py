@@ -1,12 +1,13 @@
 """Tables with a row per label, from a known platform or from none."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from crowdbench.core.util.wording import listed
 from crowdbench.userdata.label_files import columns
 from crowdbench.userdata.label_files.nested import holds_records
-from crowdbench.userdata.label_files.questions import which
+from crowdbench.userdata.label_files.questions import question, which
 from crowdbench.userdata.label_files.reading import LONG, Reading, Unclear, are_options, holds_ticks, row_ids
 from crowdbench.userdata.tables import names
 from crowdbench.userdata.tables.table import TextTable
@@ -46,6 +47,9 @@ def long_reading(table: TextTable, given: Reading) -> Reading:
     own_file = annotator == [names.FROM_FILE]
     if not item and len(spare) == 2 - len(label) and (own_file or (label and table.has_header)):
         item, spare = spare[:1], spare[1:]
+    if own_file and not item and len(table.others()) == 1:
+        choice = {f"--item-column {names.LINE}": "each file lists the same items in the same order"}
+        raise question(f"{table.name} have no ids", choice)
     if not annotator or not (item or table.cells.index.has_duplicates):
         raise Unclear(f"found no {'item' if annotator else 'annotator'} column")
     if not label:
@@ -151,5 +155,7 @@ def _check_guess(table: TextTable, reading: Reading, spare: list[str]) -> None:
     elif unanimous:
         forms = [one for one in spare if holds_records(table, one)]
         forms = [one for one in forms if columns.varies_within(table, one, reading.item)]
-        if rivals := columns.like_votes(table, spare, reading) + forms:
-            raise Unclear(f"an item's annotators all have the same {label!r}, but differ in {listed(rivals)}")
+        named = [one for one in spare if re.search("(?i)label|annot", one) or names.fold(one) in names.LABEL]
+        single = columns.like_answers(table, named) if row_ids(table, reading.item).is_unique else []
+        if rivals := columns.like_votes(table, spare, reading) + forms + single:
+            raise Unclear(f"no two annotators differ in {label!r}, so the labels may be in {listed(rivals)}")

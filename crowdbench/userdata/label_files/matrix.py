@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from itertools import combinations
 
 import numpy as np
@@ -68,17 +69,27 @@ class Matrix:
             numbers = np.append(self.keys.astype(int), 0)[self.classes]
             if np.ptp(numbers.sum(axis=0)) == 0 and np.ptp(numbers, axis=1).any():
                 return "all rows have the same sum, like counts of votes, which do not say who voted"
-        votes = (self.classes >= 0).sum(axis=0)
-        pairs, chance = (votes * (votes - 1)).sum() / 2, ((self.counts.sum(axis=0) / votes.sum()) ** 2).sum()
-        # Fleiss' kappa is below 0 by more than two of its standard errors.
-        least = chance * pairs - 2 * np.sqrt(chance * (1 - chance) * pairs)
-        if (votes > 1).sum() > 5 and self.agreeing_pairs() < least:
+        if self.agreement() < -2 and not self.seems_sideways():
             return "the columns agree less than chance would have it, like names, counts or options"
         return None
 
     def agreeing_pairs(self) -> float:
         votes = self._counts(self.classes.T).data
         return float((votes * (votes - 1)).sum() / 2)
+
+    def agreement(self, least: int = 15) -> float:
+        """Fleiss' kappa in standard errors; NaN with fewer than `least` pairs of labels, or with one class."""
+        votes = (self.classes >= 0).sum(axis=0)
+        pairs, chance = (votes * (votes - 1)).sum() / 2, ((self.counts.sum(axis=0) / votes.sum()) ** 2).sum()
+        if pairs < least or (votes > 1).sum() < 3 or chance == 1:
+            return np.nan
+        return float((self.agreeing_pairs() - chance * pairs) / np.sqrt(chance * (1 - chance) * pairs))
+
+    def seems_sideways(self) -> bool:
+        """Whether the labels agree within columns and not within rows, as a survey's do."""
+        turned = copy(self)
+        turned.classes = self.classes.T
+        return not self.agreement() > 2 and turned.agreement() > 2
 
     def never_outvoted(self) -> list[str]:
         """Full columns that always side with the other columns' majority, which each of those often misses."""
@@ -97,6 +108,5 @@ class Matrix:
         """Items and annotators have no gaps and pair up once, while two annotators' labels pair up often."""
         full = self.classes[:4][(self.classes[:4] >= 0).all(axis=1)]
         pairs = (len(np.unique(one * len(self.keys) + other)) for one, other in combinations(full, 2))
-        return 2 < len(self.columns) <= max(full.shape[1], 5) and any(
-            distinct > full.shape[1] / 2 for distinct in pairs
-        )
+        tall = 2 < len(self.columns) <= max(full.shape[1], 5)
+        return tall and any(distinct > full.shape[1] / 2 for distinct in pairs)

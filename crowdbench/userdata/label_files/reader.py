@@ -22,6 +22,7 @@ from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, LAYOUTS, LON
 from crowdbench.userdata.label_files.several import batches_of, joined, label_files
 from crowdbench.userdata.label_files.suggestions import suggestions
 from crowdbench.userdata.label_files.votes import Votes, gather, join_votes
+from crowdbench.userdata.tables.names import LINE
 from crowdbench.userdata.tables.options import CrowdSource, ReadOptions, Source, as_list
 from crowdbench.userdata.tables.table import TextTable, load, to_table
 
@@ -77,7 +78,11 @@ def _tidied(options: ReadOptions) -> ReadOptions:
 
 def _table(source: Source, options: ReadOptions) -> TextTable:
     name, content = load(source, options)
-    return platforms.as_table(content, name, options) or to_table(content, name, options.get("header_row"))
+    table = platforms.as_table(content, name, options) or to_table(content, name, options.get("header_row"))
+    if LINE not in (options.get("item") or ()):
+        return table
+    header = table.has_header and not table.from_frame
+    return table.with_columns({LINE: table.cells.index - 1 - header})
 
 
 def _options_for(table: TextTable, files: TextTable, options: ReadOptions) -> ReadOptions:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.userdata.tables.cells import TEXT, as_text, cell_text, stacked
+from crowdbench.userdata.tables.names import count_known
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import Texts, label_key
 
@@ -90,7 +91,9 @@ def short_names(columns: Sequence[str], marks: str = ".") -> list[str]:
     start, end = common_ends(columns)
     start, end = re.sub(f"[^{marks}]*$", "", start), re.sub("^[^.]*", "", end) if columns[1:] else ""
     short = [column.removeprefix(start).removesuffix(end) for column in columns]
-    return short if start and all(short) and " " not in start else list(columns)
+    # The names of files and of a survey's questions have dots too.
+    path = not re.search("[ 0-9]", start) and (start or count_known([end]))
+    return short if path and all(short) else list(columns)
 
 
 def _answers(table: TextTable, columns: Sequence[str]) -> Texts:

@@ -28,21 +28,22 @@ def check_texts(votes: Votes) -> None:
     table, reading = votes.table, votes.reading
     if votes.given.item or reading.layout == ANNOTATOR_ROWS:
         return
-    files = table.like(names.FROM_FILE)
+    one_file = reading.layout == LONG and names.FROM_FILE not in table.columns
     for column in (one for one in table.others(reading.columns) if names.bare(one) in names.SHOWN):
         pairs = pd.DataFrame({"item": votes.rows["item"].array, "text": votes.beside(column).array})
         texts = pairs[pairs["text"] != ""].drop_duplicates()
-        if len(texts) == (pairs["text"] != "").sum() and reading.layout == LONG and not files:
+        if len(texts) == (pairs["text"] != "").sum() and one_file:
             continue  # no text recurs, so these are the annotators' own words
         texts = texts[texts["item"].duplicated(keep=False)]
         letters = texts["text"].map(lambda text: re.sub(r"[\W_]+", "", text.casefold()))
         # A few texts may have been mended between two batches.
         if (differing := letters.groupby(texts["item"]).nunique() > 1).sum() > pairs["item"].nunique() / 50:
-            item, both = differing.idxmax(), [[*reading.item, file] for file in files]
+            item, choices = differing.idxmax(), [[column], [*reading.item, column]]
+            choices = choices[:: -1 if pairs["text"].nunique() < pairs["item"].nunique() else 1]
             cause = (
                 f"the item {listed([item])} has the texts {listed(texts['text'][texts['item'] == item], 2)}"
             )
-            raise which("item", cause, table, reading, [column], *both, reading.item)
+            raise which("item", cause, table, reading, *choices, reading.item)
 
 
 def last_answers(votes: Votes, voted: Ints, pairs: Ints, labels: Ints) -> Ints:

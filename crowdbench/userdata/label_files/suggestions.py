@@ -38,7 +38,8 @@ def suggestions(table: TextTable, given: Reading, inside: str = "") -> Iterator[
             yield from list(suggestions(nested.unpack(table, column), given, f"{column}."))[:3]
     long, wide = [*_long(table, given, columns)], [*_per_item(table, given, columns)]
     named = [reading for reading in long if _person_score(table, reading.annotator[0])]
-    recurring = named and not table[named[0].item[0]].is_unique
+    usual = named and names.fold(named[0].annotator[0]) in names.USUAL_ANNOTATOR
+    recurring = usual or (named and not table[named[0].item[0]].is_unique)
     readings = [*wide, *named] if wide and table.has_header and not recurring else [*long, *wide]
     yield from ((table, reading) for reading in readings)
 
@@ -78,11 +79,12 @@ def _per_item(table: TextTable, given: Reading, columns: Sequence[str]) -> Itera
         paired = [one for one in paired if one[1:] or nested.are_parallel(table, one[0], group[0])]
         wide = Reading(WIDE, item, paired[0] if paired else (), group)
         person = given.annotator or respondents(table, group)
-        across = Reading(
-            ANNOTATOR_ROWS, (), person or [one for one in free if "name" in one.lower()][:1] or item, group
-        )
-        if group[1:] and (person or (item and not _item_score(item[0]) and table.has_header)):
-            yield from (across, wide) if person or names.fold(item[0]) == "timestamp" else (wide, across)
+        rows = person or [column for column in free if "name" in column.lower()][:1] or item
+        across = Reading(ANNOTATOR_ROWS, (), rows, group)
+        survey = person or (group[1:] and Matrix(table, group).seems_sideways())
+        if group[1:] and (survey or (item and not _item_score(item[0]) and table.has_header)):
+            survey = survey or names.fold(item[0]) == "timestamp" or len(group) > len(table.cells)
+            yield from (across, wide) if survey else (wide, across)
         else:
             yield wide
 
@@ -119,6 +121,7 @@ def _ids(table: TextTable, given: Reading) -> list[Reading]:
     keys = sorted(keys, key=lambda column: -max(_item_score(column), _person_score(table, column)))[:8]
     used = {*keys, *given.columns}
     codes = pd.DataFrame({one: pd.factorize(table[one].mask(table[one] == ""))[0] for one in used})
+    texts = [column for column in keys if names.bare(column) in names.SHOWN]
     ranks: dict[Reading, tuple[float, ...]] = {}
     for annotator in [tuple(given.annotator)] if given.annotator else [(key,) for key in keys]:
         person, others = _person_score(table, annotator[0]), [key for key in keys if key not in annotator]
@@ -140,7 +143,8 @@ def _ids(table: TextTable, given: Reading) -> list[Reading]:
             # A person's own file has each item once. Items get about as many labels each, unlike annotators.
             repeats = names.FROM_FILE in annotator and once < 1
             spread = large * round(np.std(of_item / of_item.mean()) - np.std(of_person / of_person.mean()), 1)
-            rank = -person, single, repeats, len(item), -_item_score(item[0]), spread, -len(of_item)
+            mixed = any(codes.groupby([*item])[one].nunique().mean() > 1.02 for one in texts)
+            rank = -person, single, mixed, repeats, len(item), -_item_score(item[0]), spread, -len(of_item)
             ranks[Reading(LONG, item, annotator)] = rank
     found = sorted(ranks, key=ranks.__getitem__)
     # Where one column is named like annotators, the reverse reading is noise.

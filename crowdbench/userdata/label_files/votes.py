@@ -11,6 +11,7 @@ from crowdbench.core.util.wording import counted, listed
 from crowdbench.userdata.label_files.long import Export
 from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, LONG, Reading, Unclear, unfold
 from crowdbench.userdata.label_files.several import joined
+from crowdbench.userdata.tables.cells import TEXT
 from crowdbench.userdata.tables.table import TextTable
 from crowdbench.userdata.tables.values import Texts
 
@@ -43,7 +44,7 @@ def gather(
     """The table's votes, less those that its platform does not count."""
     table = source.table if isinstance(source, Export) else source
     votes = Votes(table, reading, given, rows := unfold(table, reading, absent))
-    rows["gold"] = (votes.beside(reading.gold[0]) if reading.gold else rows["label"].str[:0]).array
+    rows["gold"] = (votes.beside(reading.gold[0]) if reading.gold else pd.Series("", rows.index, TEXT)).array
     if isinstance(source, Export) and source.left_out is not None:
         for reason, number in source.left_out[source.left_out != ""].value_counts().sort_index().items():
             log.warning(f"{table.name}: left out {counted(number, str(reason))}.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
-from crowdbench.userdata.label_files.columns import gold_column, is_addresses, item_ids, respondents
+from crowdbench.userdata.label_files.columns import families, gold_column, is_addresses, item_ids, respondents
 from crowdbench.userdata.label_files.matrix import Matrix
 from crowdbench.userdata.label_files.questions import ask, question, which
 from crowdbench.userdata.label_files.reading import ANNOTATOR_ROWS, WIDE, Reading, Unclear, short_names
@@ -70,7 +70,14 @@ def _check_values(table: TextTable, reading: Reading, given: Reading, beside: li
             raise Unclear(f"the values in {listed(foreign)} are unlike those in other columns", None, reading)
         return
     if doubt := matrix.doubt():
-        raise Unclear(doubt, None, *([reading] if matrix.groups() == [columns] else []))
+        raise Unclear(doubt)
+    if table.has_header and not names.mostly_people(columns):
+        if short_names(columns) != columns and columns not in families(table):
+            raise Unclear(f"{listed(columns)} may be annotators or questions", None, reading)
+        if matrix.agreement(least=60) < 2 and not _orientation(table, reading, given):
+            raise Unclear(
+                f"{listed(columns)} agree only by chance, as questions or items would", None, reading
+            )
     if not reading.item and not names.mostly_people(columns) and matrix.may_be_long():
         raise Unclear("a row may hold one label with its ids, or several labels of one item", None, reading)
     odd = [one for one, name in zip(columns, short_names(columns), strict=True) if names.may_be_summary(name)]

@@ -88,6 +88,8 @@ SHOWN = _names("text sentence tweet message post prompt question review body con
 COUNTERS = _names("unnamed0 index idx row")
 OUTER_KEY = "_outer_key"
 """The column that is made of a JSON mapping's keys, where nothing says whether they are items."""
+LINE = "_line"
+"""As the column of items, this numbers each file's lines from 0."""
 FROM_FILE = "_from_file"
 """The column that names each row's file, where there are several."""
 RESPONDENT = _names("responseid emailaddress email prolificpid prolificid")

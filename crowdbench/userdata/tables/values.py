@@ -43,6 +43,7 @@ GAPS = frozenset(("", "-1", *MISSING))
 _HALF_WIDTH = {
     code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code).isalnum() or code in (0xFF0D, 0xFF0E)
 }
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][+-][0-9]{1,2})?")
 
 
@@ -82,16 +83,18 @@ def label_key(text: str) -> str:
 def _sorted(names: Iterable[str]) -> list[str]:
     """Numbers by value and before any text, so that class 10 follows class 9."""
 
-    def order(name: str) -> tuple[bool, Decimal, str, str]:
-        numeric = bool(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name))
-        return not numeric, Decimal(name if numeric else 0), name.casefold(), name
+    def order(name: str) -> tuple[bool, Decimal | int, str, str]:
+        numeric = _PLAIN_NUMBER.fullmatch(name)
+        return not numeric, Decimal(name) if numeric else 0, name.casefold(), name
 
     return sorted(names, key=order)
 
 
 def _merge(texts: Texts, tidied: list[str], codes: Ints, keep_case: bool, what: str) -> Texts:
     """Give the spellings of one value its commonest spelling, and report those that were changed."""
-    originals, counts = texts.unique(), np.bincount(codes, minlength=len(tidied))
+    originals, counts = texts.unique().tolist(), np.bincount(codes, minlength=len(tidied))
+    if keep_case and tidied == originals:
+        return texts.astype(pd.StringDtype("pyarrow"))
     uses: dict[str, dict[str, int]] = {}
     for text, count in zip(tidied, counts, strict=True):
         group = uses.setdefault(text if keep_case else text.casefold(), {})

@@ -56,6 +56,7 @@ def test_a_class_keeps_a_name_that_only_looks_dressed(names):
         ("spam (it offers a prize)", STANDARD),
         ("**Spam**\n\nIt offers a prize, so it is.", STANDARD),
         ("I would say that this is not ham", STANDARD[1:]),
+        ("It is spam", STANDARD[1:]),
         ("I'm sorry.", STANDARD[1:]),
     ],
 )

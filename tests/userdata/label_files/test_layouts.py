@@ -80,6 +80,9 @@ FORMS = {
         {i: [{"worker": p, "label": k} for of, p, k in STANDARD if of == i] for i in VOTES}
     ),
     "a record in each cell": long(lambda i, p, k: {"label": json.dumps({"label": k, "why": i + p})}),
+    "lists in a record": json.dumps(
+        per_item(lambda i, v: {"annotations": {"annotator": PEOPLE, "label": v}})
+    ),
     "one choice in a list": long(lambda i, p, k: {"label": [k]}),
     "options as true and false": long(
         lambda i, p, k: {"text": TEXTS[i], "ham": k == "ham", "spam": k == "spam"}
@@ -135,6 +138,9 @@ QUESTIONS = {
     ),
     "the items' own label beside JSON": long(
         lambda i, p, k: {"label": MAJORITY[i], "form": json.dumps({"kind": k, "seconds": len(i + p + k)})}
+    ),
+    "a record of questions or annotators": json.dumps(
+        per_item(lambda i, v: {"annotations": dict(zip(PEOPLE, v, strict=True))})
     ),
     "two questions": long(lambda i, p, k: {"kind": k, "urgent": "yes" if k == "spam" else "no"}),
     "lists under an unknown name": as_csv(
@@ -253,6 +259,34 @@ def test_a_majority_under_any_name_shows_in_the_values():
         for one in ({"ignore": "verdict"}, {"gold": "verdict"}, {"layout": "wide"})
     ]
     assert sizes == [5, 5, 6]
+
+
+def test_a_survey_under_plain_names_shows_in_the_values():
+    frame = pd.DataFrame(noisy(8, 30).T).add_prefix("s").rename_axis("id")
+    assert [len(answered(frame, choice).item_ids) for choice in (0, 1)] == [8, 30]
+
+
+def test_a_long_google_form_with_comments():
+    frame = (
+        pd.DataFrame(noisy(8, 30).T)
+        .add_prefix("Which is ")
+        .assign(Comments="", Name=[f"n{n}" for n in range(30)])
+    )
+    frame.insert(0, "Timestamp", [f"2024/03/{n + 1} 10:00:00" for n in range(30)])
+    crowd = answered(frame)
+    assert (len(crowd.item_ids), len(crowd.annotator_ids)) == (8, 30)
+
+
+def test_a_label_beside_a_single_answer_is_a_question(write):
+    rows = [(n, "ham", PEOPLE[n % 3], ("ham", "spam")[n % 2]) for n in range(8)]
+    with pytest.raises(InputError, match="--label-column annotation"):
+        read_crowd(write(as_csv([("item", "label", "worker", "annotation"), *rows])))
+
+
+def test_files_of_labels_alone_are_joined_by_line_on_request(write, tmp_path):
+    for place, person in enumerate(PEOPLE):
+        write("label\n" + "".join(f"{votes[place]}\n" for votes in VOTES.values()), f"{person}.txt")
+    assert pattern(answered(tmp_path)) == STANDARD_PATTERN
 
 
 def test_a_flag_called_gold_shows_among_yes_and_no():

@@ -197,7 +197,7 @@ def test_a_matrix_keeps_its_rows_in_place_in_every_form(tmp_path):
     gaps.to_csv(tmp_path / "pandas.csv")
     expected = sorted((str(i), str(a), str(matrix[i, a])) for i, a in np.argwhere(matrix >= 0))
     for source in (*tmp_path.iterdir(), gaps, gaps.sample(frac=1, random_state=0)):
-        crowd = read_crowd(source)
+        crowd = read_crowd(source, layout="wide")  # these random labels agree only by chance
         assert triples(crowd) == expected
         assert crowd.item_ids == tuple(map(str, range(30)))
         assert crowd.class_names == tuple(map(str, range(11)))
