@@ -67,8 +67,12 @@ def _listed_votes(table: TextTable, given: Reading) -> tuple[TextTable, Reading]
         one for one in given.annotator or lists + likely_columns(table, "annotator") if one not in labels
     ]
     for label in labels:
-        parallel = [column for column in people if nested.are_parallel(table, column, label)][:1]
-        sure = given.label or label in plural or table[label].head(200).str.startswith("[").any()
+        parallel = [column for column in people if nested.are_parallel(table, column, label)]
+        # `Smith, Ann` is one annotator, unless the column's name or brackets say otherwise.
+        parallel = [
+            one for one in parallel if one in (*lists, *given.annotator) or nested.bracketed(table, one)
+        ][:1]
+        sure = given.label or label in plural or nested.bracketed(table, label)
         if parallel or (sure and not people and nested.holds_votes(table, label)):
             item = given.item or columns.item_ids(table, {*given.columns, label, *parallel})
             table, reading = nested.open_lists(table, Reading(WIDE, item, parallel, [label], given.gold))

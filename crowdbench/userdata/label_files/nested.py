@@ -37,6 +37,10 @@ def holds_records(table: TextTable, column: str) -> bool:
     return sum(found) > len(found) / 2
 
 
+def bracketed(table: TextTable, column: str) -> bool:
+    return any(text[0] == "[" for text in _sample(table, column))
+
+
 def holds_votes(table: TextTable, column: str) -> bool:
     """Whether the cells are lists that repeat a class, which the several choices of one answer never do."""
     lists = ([*filter(None, map(cell_text, members(text)))] for text in _sample(table, column))

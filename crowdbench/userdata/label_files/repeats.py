@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _DATE = r"(?=.{0,45}$).*(\d[-/.]\d\d?[-/.]\d{2,4}($|[^.\d])|\d:\d\d.* (19|20)\d\d|(19|20)\d\d,? \d\d?:)"
 _SECONDS = r"[12]\d{9}(\d{3})?(\.\d*)?$"
+_DAYS = r"[345]\d{4}([.,]\d*)?$"
 _TIME_NAMES = ("updat|modif|edit", "submit|finish|complet|end|record", "creat|stamp", "time|date|at$|^ts$")
 
 
@@ -81,12 +82,13 @@ def _check_ids(votes: Votes, again: int, disputed: int, labels: int) -> None:
 
 
 def _time_column(votes: Votes) -> str | None:
-    """Of the columns of dates, or of seconds since 1970, the likeliest to say when an answer was given."""
+    """Of the columns of dates, Unix times or Excel's day numbers, the likeliest time of the answer."""
     table, ranks = votes.table, {}
     for column in table.others(votes.reading.columns)[:300]:
         first = next(iter(table[column][table[column] != ""].head(1)), "")
         rank = next((at for at, name in enumerate(_TIME_NAMES) if re.search(name, names.fold(column))), 9)
-        if re.match(_DATE, first) or (rank < 9 and re.match(_SECONDS, first)):
+        days = re.search("(?i)(date|stamp|[_ ]at)$", column) and re.match(_DAYS, first)
+        if days or re.match(_DATE, first) or (rank < 9 and re.match(_SECONDS, first)):
             # The date of a tweet or of a task is the same for all its answers.
             ranks[column] = not varies_within(table, column, votes.reading.item), rank
     return min(ranks, key=ranks.__getitem__, default=None)
@@ -114,7 +116,7 @@ def _in_time(votes: Votes, disputed: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 
 def _moments(times: Texts, day_first: bool) -> "pd.Series[pd.Timestamp]":
-    if (numbers := pd.to_numeric(times, errors="coerce")).notna().any():
+    if (numbers := pd.to_numeric(times.str.replace(",", "."), errors="coerce")).notna().any():
         return numbers  # type: ignore[return-value]
     # MTurk gives Pacific time, by names that pandas does not know.
     times = times.str.replace(" PST ", " -0800 ").str.replace(" PDT ", " -0700 ")

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import re
 import zlib
 from pathlib import Path
 
@@ -62,5 +63,8 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
         line = len(text[: text.index("\0") + 1].splitlines())
         message = f"{name}, line {line}: a NUL character. Remove it, or give the file's --encoding."
         raise OpeningError(message, "--encoding")
+    # Text copied from a chat keeps its code fence, whose last line would pass for a row.
+    if fenced := re.fullmatch(r"\ufeff?```\w*(?:\r\n?|\n)(.*)```\s*", text, re.DOTALL):
+        text = fenced[1]
     # Files that were joined end to end have marks in the middle too.
     return text.replace("\ufeff", "").encode(errors="replace")

@@ -43,6 +43,7 @@ GAPS = frozenset(("", "-1", *MISSING))
 _HALF_WIDTH = {
     code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code).isalnum() or code in (0xFF0D, 0xFF0E)
 }
+_WIDE_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][+-][0-9]{1,2})?")
 
@@ -125,6 +126,10 @@ def clean_ids(texts: Texts, what: str, *, keep_case: bool = True) -> Texts:
     # A program that held whole-number ids as floats wrote every one of them that way.
     if all(re.fullmatch(r"(0|[1-9][0-9]*)[.,]0|[0-9]\.[0-9]{18}e\+[0-9]{2}|", text) for text in tidied):
         tidied = [_tidy_label(text) for text in tidied]
+    # Full-width digits are mended only where the id also occurs without them.
+    if wide := {text: text.translate(_WIDE_DIGITS) for text in tidied if not text.isascii()}:
+        known = set(tidied)
+        tidied = [wide[text] if wide.get(text) in known else text for text in tidied]
     return _merge(texts, tidied, codes, keep_case, what)
 
 

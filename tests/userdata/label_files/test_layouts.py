@@ -457,6 +457,7 @@ def test_several_files_that_do_not_fit(write, tmp_path):
         ("a,,a\n\n\nb,b,a\n,a,a\n\n", "0 3 4"),
         ("\na,,a\nb,b,a\n,a,a\n", "1 2 3"),
         ("a,,a\r\r\nb,b,a\r\r\n,a,a\r\r\n", "0 1 2"),
+        ("```\na,,a\nb,b,a\n,a,a\n```\n", "0 1 2"),
         ("sep=,\na,,a\nb,b,a\n,a,a\n", "0 1 2"),
         ("0,-1,0\n\n2,2,0\n-1,0,0\n", "0 1 2"),
     ],

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from crowdbench.userdata.label_files.reader import read_crowd
@@ -93,13 +93,15 @@ def test_spelling_of_ids(rows, spellings):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(rows=crowds())
 def test_file_form(form, tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / f"crowd.{form}"
     FORMS[form](frame := pd.DataFrame(rows, columns=HEADER), path)
     # Random labels agree too little for a table to be recognised as wide by its content.
-    options = {"wide.csv": {"item": "item", "label": "*"}, "json": {"layout": "wide"}}.get(form, {})
+    options = {"wide.csv": {"layout": "wide", "item": "item", "label": "*"}, "json": {"layout": "wide"}}.get(
+        form, {}
+    )
     crowd = read_crowd(path, missing="", **options)
     assert triples(crowd) == set(rows)
     assert content(crowd) == content(read_crowd(frame, missing=""))

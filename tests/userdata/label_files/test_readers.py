@@ -73,6 +73,7 @@ ORDINARY = {
     "utf-32 without a mark": LONG.encode("utf-32-le"),
     "decomposed accent": LONG.replace("é", "e\u0301", 1),
     "full-width letters": LONG.replace("dog", "ｄｏｇ", 1),
+    "full-width digits in an id": LONG.replace("p4", "p４", 1),
     "full stop": LONG.replace("dog", "dog.", 1),
     "annotator in capitals": LONG.replace("w2", "W2", 1),
     "separator hint": "sep=|\n" + LONG.replace(",", "|"),
