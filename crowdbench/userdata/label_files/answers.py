@@ -135,7 +135,7 @@ def check_strays(origin: str, labels: Texts, annotators: Texts, minus_one: bool)
         classes += [] if common else sorted(one for one in heads if heads[one] > 2)
         parts = classes if any("," in one for one in classes) else [",".join(classes)]
         # --missing replaces the usual marks, which would then pass for classes unless all others are numbers.
-        few = len(strays) < 4 < len(classes) and {*classes} <= {*numbers}
+        few = len(strays) < 4 and len(classes) > 12 and {*classes} <= {*numbers}
         named = " ".join(
             flag("missing" if few else "classes", one) for one in (sorted(strays) if few else parts)
         )

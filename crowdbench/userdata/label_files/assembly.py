@@ -38,7 +38,7 @@ def assemble(votes: Votes, options: ReadOptions) -> Crowd:
     for role, lacking in (("item", used & (items < 0)), ("annotator", voted & (annotators < 0))):
         if lacking.any():
             raise InputError(
-                f"{votes.table.where(rows.index[lacking.argmax()])}: a label without an {role} "
+                f"{votes.table.where(rows.index[lacking][0])}: a label without an {role} "
                 f"({counted(lacking.sum(), 'such label')} in all). Fill it in, or remove those rows."
             )
     limits.check_crowd(votes.origin, len(item_ids), len(class_names))

@@ -15,9 +15,9 @@ def agreement_and_chance(votes: Ints, others: Ints) -> tuple[float, float]:
 def at_chance(votes: Annotations, truth: Ints) -> str | None:
     """What shows that `truth`, with -1 where unknown, belongs to other items or classes; None if nothing does.
 
-    Truth for a part of the items may have gone to the doubtful ones, where the crowd is often wrong. So only
-    items with a clear majority count, unless nearly all have a true label. The evidence is the likelihood ratio
-    of labels attached at random against a crowd with a kappa of 0.6, so that a small sample raises no alarm.
+    Truth for a part of the items may have gone to the doubtful ones, where the crowd is often wrong. Then it
+    shows nothing, and otherwise only the items with a clear majority count. The evidence is the likelihood ratio
+    of labels attached at random against a fair crowd, so that a small sample raises no alarm.
     """
     counts = csr_array(
         (np.ones(len(votes)), (votes.items, votes.labels)), (votes.num_items, votes.num_classes)
@@ -25,13 +25,18 @@ def at_chance(votes: Annotations, truth: Ints) -> str | None:
     most, totals = counts.max(axis=1).toarray().ravel(), votes.labels_per_item()
     majority, known = np.ravel(counts.argmax(axis=1)), (truth >= 0) & (totals > 0)
     everywhere = known.sum() > 0.8 * np.count_nonzero(totals)
-    clear = totals > 0 if everywhere else (most > 2 / 3 * totals) & ((totals > 1) | (known.sum() >= 200))
+    share = most / totals.clip(1)
+    clear = totals > 0 if everywhere else (share > 2 / 3) & ((totals > 1) | (known.sum() >= 200))
     if (used := known & clear).sum() < 20:
+        return None
+    usual = share[totals > 0]
+    if not everywhere and share[known].mean() < usual.mean() - 2 * usual.std() / np.sqrt(known.sum()):
         return None
     size = max(votes.num_classes, truth.max() + 1)
     chance = (np.bincount(majority[clear], minlength=size) / clear.sum())[truth[used]]
     right = majority[used] == truth[used]
-    evidence = -np.log(0.4) * (~right).sum() - np.log(0.4 + 0.6 / chance[right]).sum()
+    kappa = 0.6 if everywhere else 0.4
+    evidence = -np.log(1 - kappa) * (~right).sum() - np.log(1 - kappa + kappa / chance[right]).sum()
     # A weak crowd is far from that kappa too, but a permutation test on many items shows that it is above chance.
     ours, theirs = (np.bincount(one[used], minlength=size) / used.sum() for one in (majority, truth))
     variance = max(ours @ theirs + (ours @ theirs) ** 2 - (ours * theirs) @ (ours + theirs), 0) / used.sum()

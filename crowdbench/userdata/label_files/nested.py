@@ -107,6 +107,6 @@ def open_lists(table: TextTable, reading: Reading) -> tuple[TextTable, Reading]:
     if not reading.annotator and holds_votes(table, column):
         votes = [*map(members, table[column])]
         check_cells(table.name, len(votes), max(map(len, votes)))
-        places = {f"{column}.{at}": values for at, values in enumerate(zip_longest(*votes))}
+        places = {f"position.{at}": values for at, values in enumerate(zip_longest(*votes))}
         return table.without([column]).with_columns(places), replace(reading, layout=WIDE, label=[*places])
     return table, reading

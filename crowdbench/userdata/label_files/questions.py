@@ -75,7 +75,11 @@ def _flags(table: TextTable, reading: Reading, roles: Sequence[str]) -> str:
 def _spelt(name: str, columns: Sequence[str], free: Sequence[str]) -> list[str]:
     """The flags that name these columns among the `free`: a pattern where one is shorter than a list."""
     start, end = common_ends(columns)
-    for pattern in (f"{start}*{end}", f"{start}?{end}") if columns[1:] else ():
+    for pattern in (
+        (f"{start}*{end}", f"{start}?{end}")
+        if len(columns) > 3 or (columns[1:] and len(start + end) != 1)
+        else ()
+    ):
         found = matching(pattern, free)
         extra = [flag("ignore-column", column) for column in found if column not in columns]
         if pattern != "?" and {*columns} <= {*found} and (not extra or len(extra) + 4 < len(columns)):

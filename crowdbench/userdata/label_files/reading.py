@@ -76,7 +76,7 @@ def row_ids(table: TextTable, columns: Sequence[str]) -> Texts:
         return as_text(pd.Series(pd.factorize(table.cells.index)[0], index=table.cells.index))
     ids = table[columns[0]]
     for column in columns[1:]:
-        ids = (ids + "/" + table[column].array).replace("/", "")
+        ids = (ids + "/" + table[column]).replace("/", "")
     return ids
 
 

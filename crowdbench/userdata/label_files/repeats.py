@@ -117,7 +117,7 @@ def _in_time(votes: Votes, disputed: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 def _moments(times: Texts, day_first: bool) -> "pd.Series[pd.Timestamp]":
     if (numbers := pd.to_numeric(times.str.replace(",", "."), errors="coerce")).notna().any():
-        return numbers  # type: ignore[return-value]
+        return numbers
     # MTurk gives Pacific time, by names that pandas does not know.
     times = times.str.replace(" PST ", " -0800 ").str.replace(" PDT ", " -0700 ")
     with warnings.catch_warnings():

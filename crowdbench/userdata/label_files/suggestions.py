@@ -39,7 +39,7 @@ def suggestions(table: TextTable, given: Reading, inside: str = "") -> Iterator[
     long, wide = [*_long(table, given, columns)], [*_per_item(table, given, columns)]
     named = [reading for reading in long if _person_score(table, reading.annotator[0])]
     usual = named and names.fold(named[0].annotator[0]) in names.USUAL_ANNOTATOR
-    recurring = usual or (named and not table[named[0].item[0]].is_unique)
+    recurring = usual or (named and not table[named[0].item[0]].is_unique and not families(table))
     readings = [*wide, *named] if wide and table.has_header and not recurring else [*long, *wide]
     yield from ((table, reading) for reading in readings)
 
@@ -55,7 +55,8 @@ def _akin(columns: Sequence[str]) -> list[Sequence[str]]:
     for column in columns:
         for part in _DIFFERING:
             found.setdefault((part, re.sub(part, "*", column, count=1)), []).append(column)
-    return [group for group in (*found.values(), columns) if group[1:]]
+    largest = sorted(found.values(), key=len, reverse=True)[:20]
+    return [group for group in (*largest, columns) if group[1:]]
 
 
 def _per_item(table: TextTable, given: Reading, columns: Sequence[str]) -> Iterator[Reading]:
@@ -66,10 +67,8 @@ def _per_item(table: TextTable, given: Reading, columns: Sequence[str]) -> Itera
     # In `rater_1, label_1, rater_2, label_2`, no name occurs twice in a row.
     people = [one for one in numbered if numbered[1:] and not Matrix(table, one).agreeing_pairs()]
     people += [[column] for column in table.columns if names.hints_at_annotators(column) and lists]
-    groups = [group for akin in (*numbered, *_akin(answers)) for group in Matrix(table, akin).groups()]
-    groups = [
-        group for group in _by_name(groups) if [*group] not in people and not Matrix(table, group).doubt()
-    ]
+    blocks = _by_name(one for akin in (*numbered, *_akin(answers)) for one in Matrix(table, akin).groups())
+    groups = [group for group in blocks if [*group] not in people and not Matrix(table, group).doubt()]
     if not table.has_header and not table.filled.all() and like_answers(table, answers[:1]):
         groups.insert(0, answers)  # a sparse matrix, some of whose columns have classes of their own
     for group in _by_name([*([column] for column in lists), *groups]):
@@ -98,7 +97,7 @@ def _long(table: TextTable, given: Reading, columns: Sequence[str]) -> Iterator[
         options = [group for group in _akin(ticks) if are_options(table, group)]
         found = _by_name([*options, *([one] for one in votes if not any(one in group for group in options))])
         if names.FROM_FILE in ids.annotator:
-            files = (table.cells[answers] != "").groupby(table[names.FROM_FILE].array).any()
+            files = (table.cells[answers] != "").groupby(table[names.FROM_FILE].to_numpy()).any()
             found = [*_one_in_each_file(files), *(one for one in found if one[1:] or files[one[0]].all())]
         found += _by_name([one] for one in answers if not found or names.fold(one) in names.LABEL)
         for label in [given.label] if given.label else found[: 1 if place else 4]:

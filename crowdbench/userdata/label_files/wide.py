@@ -135,7 +135,7 @@ def minus_ones(table: TextTable, reading: Reading, options: ReadOptions) -> list
         return []
     if (missing := options.get("missing")) is not None or options.get("classes"):
         return found if "-1" in map(label_key, missing or ()) else []
-    keys = set(map(label_key, stacked(block.loc[:, filled(block).any(axis=0)]).unique()))
+    keys = set(map(label_key, stacked(block.iloc[:, np.flatnonzero(filled(block).any(axis=0))]).unique()))
     if any(key[0] == "-" for key in keys - GAPS):
         return []
     # A table that marks gaps in another way has no need of -1 for them.

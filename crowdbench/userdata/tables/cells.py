@@ -37,7 +37,7 @@ def collect_rows(rows: Iterable[tuple[int, Sequence[str]]], name: str, separator
     """The grid of these line numbers and cells."""
     lines: list[int] = []
     widths: list[int] = []
-    blocks, stripped, rows = [], 0, iter(rows)
+    blocks, stripped, rows = list[pd.DataFrame](), 0, iter(rows)
     while True:
         start, cells = len(lines), list[str]()
         for line, row in rows:

@@ -125,7 +125,7 @@ def records_frame(records: list[dict[str, Any]], name: str, prefix: str = "") ->
 def _flatten(record: dict[str, Any], prefix: str) -> dict[str, Any]:
     if prefix.count(".") > 2 * MAX_DEPTH:  # a key may hold dots too
         raise too_deep("A cell")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

@@ -118,7 +118,7 @@ def _evenness(rows: Grid) -> float:
 
 
 def _holds_names(rows: Grid, line: int, is_data: Callable[[list[str]], bool]) -> bool:
-    cells = list(rows.cells.loc[line]) if line in rows.cells.index else []
+    cells = [*map(str, rows.cells.loc[line])] if line in rows.cells.index else []
     names = [cell for cell in cells if cell]
     plenty = len(names) > max(1, len(cells) / 2)
     return plenty and not is_data(cells) and not any(map(is_number_or_missing, names))
