@@ -1,6 +1,6 @@
-"""Time reading a wide table of features against `pandas.read_csv`: python benchmarks/speed/reading_speed.py
+"""Time reading labels and features against `pandas.read_csv`: python benchmarks/speed/reading_speed.py
 
-Ours is all of `FileDataset`: it also reads the labels, finds the ids, and checks every column for leaks.
+For features, ours is all of `FileDataset`: it also reads the labels, finds the ids, and checks every column for leaks.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from timing import interleave, ratio
 
-from crowdbench import FileDataset
+from crowdbench import FileDataset, read_crowd
 
 
 def tables(rows: int, columns: int) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
@@ -29,10 +29,19 @@ def tables(rows: int, columns: int) -> Iterator[tuple[str, pd.DataFrame, dict[st
     yield "decimal commas", values, {"sep": ";", "decimal": ","}
 
 
+def compare(name: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int) -> None:
+    seconds = interleave({"ours": ours, "pandas": theirs}, rounds)
+    print(
+        f"{name:16} {median(seconds['ours']):5.2f} s against pandas' {median(seconds['pandas']):.2f} s: "
+        f"{ratio(seconds, 'ours', 'pandas'):.1f} times"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--columns", type=int, default=2000)
+    parser.add_argument("--labels", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -44,15 +53,18 @@ def main() -> None:
         votes.to_csv(labels := Path(folder, "labels.csv"), index=False)
         for name, table, style in tables(options.rows, options.columns):
             table.set_axis(ids).to_csv(path := Path(folder, "features.csv"), **style)
-            readers: dict[str, Callable[[], object]] = {
-                "ours": partial(FileDataset, labels, path),
-                "pandas": partial(pd.read_csv, path, **style),
-            }
-            seconds = interleave(readers, options.rounds)
-            print(
-                f"{name:16} {median(seconds['ours']):5.2f} s against pandas' {median(seconds['pandas']):.2f} s: "
-                f"{ratio(seconds, 'ours', 'pandas'):.1f} times"
+            compare(
+                name, partial(FileDataset, labels, path), partial(pd.read_csv, path, **style), options.rounds
             )
+        places = np.arange(options.labels)
+        crowd = {"item": places // 5, "annotator": places * 7 % 2000, "label": places % 3}
+        ("x" + pd.DataFrame(crowd).astype(str)).to_csv(labels, index=False)
+        compare(
+            f"{options.labels:,} labels",
+            partial(read_crowd, labels),
+            partial(pd.read_csv, labels),
+            options.rounds,
+        )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def is_address(text: str) -> bool:
     except ValueError:
         return False
     # `1.2.1.3` is far more often a code in a taxonomy.
-    return ":" in text or max(map(int, text.split("."))) > 20
+    return ":" in text or any(not 0 < int(part) <= 20 for part in text.split("."))
 
 
 def holds_addresses(values: Iterable[object]) -> bool:

@@ -26,13 +26,15 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             # The bound on the read also holds for pipes and for what a small archive unpacks to.
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            content = stream.read(limits.MAX_BYTES + 1)
+            content = bytearray()
+            while len(content) <= limits.MAX_BYTES and (piece := stream.read(2**20)):
+                content += piece
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file: {error}.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     limits.check_bytes(str(path), len(content))
-    return content
+    return bytes(content)
 
 
 def to_utf8(content: bytes, name: str, encoding: str | None) -> bytes:

@@ -228,7 +228,7 @@ def test_several_columns_name_an_item_together(write):
 ADDRESSES = {item: f"{item}@example.org" for item in VOTES}
 
 
-@pytest.mark.parametrize("addresses", [ADDRESSES, dict.fromkeys(VOTES, "192.0.2.44")])
+@pytest.mark.parametrize("addresses", [ADDRESSES, dict.fromkeys(VOTES, "10.0.0.5")])
 @pytest.mark.parametrize("options", [{}, {"layout": "wide"}, {"label": "*"}])
 def test_addresses_are_no_classes(addresses, options, write):
     assert triples(read_crowd(write(wide(origin=addresses)), **{"item": "id"} | options)) == STANDARD
