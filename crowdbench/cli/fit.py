@@ -52,7 +52,9 @@ def command(
     named = Grid.from_toml(grid).files() if grid else []
     reads = [grid, *named, *files.paths(), method and method.rpartition(":")[0]]
     Output("--out", out, "a model", reads, force).check()
-    labels_out = corrected and Output("--corrected", corrected, "corrected labels", [out, *reads], force)
+    labels_out = (
+        Output("--corrected", corrected, "corrected labels", [out, *reads], force) if corrected else None
+    )
     if labels_out:
         labels_out.check()
     chosen = settings.given()

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crowdbench.cli.options import parse_assignments, parse_values, split_commas
+from crowdbench.cli.options import parse_assignments, parse_values
 from crowdbench.core.util.errors import InputError, plain
-from crowdbench.core.util.wording import printable
+from crowdbench.core.util.wording import printable, split_commas
 
 if TYPE_CHECKING:
     from crowdbench.benchmark.runs.launch.execution import Execution

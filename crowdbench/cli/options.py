@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from crowdbench.core.util.errors import InputError, plain
+from crowdbench.core.util.wording import split_commas
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
 Force = Annotated[
@@ -48,11 +49,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def split_commas(given: Iterable[str] | None) -> list[str]:
-    """The values of a flag that may be repeated, each time with one value or several between commas."""
-    return [part.strip() for text in given or () for part in text.split(",") if part.strip()]
-
-
 def parse_value(text: str) -> Any:
     """A number, boolean or list as TOML writes it; anything else is text."""
     text = text.strip()
@@ -67,9 +63,7 @@ def parse_value(text: str) -> Any:
 def parse_values(text: str) -> list[Any]:
     """Values between commas, which may be lists themselves."""
     whole = parse_value(f"[{text}]")
-    return (
-        whole if isinstance(whole, list) else [parse_value(part) for part in text.split(",") if part.strip()]
-    )
+    return whole if isinstance(whole, list) else [*map(parse_value, split_commas(text))]
 
 
 def parse_assignments(

@@ -50,7 +50,7 @@ def command(
     from crowdbench.core.util.outputs import Output
 
     reads = [model, *input_paths(inputs, row_ids), method and method.rpartition(":")[0]]
-    if output := out and Output("--out", out, "predictions", reads, force):
+    if output := Output("--out", out, "predictions", reads, force) if out else None:
         output.check()
 
     from crowdbench.core.util.spreadsheet import write_csv

@@ -6,7 +6,8 @@ import typer
 from crowdbench import InputError
 from crowdbench.cli import app
 from crowdbench.cli.file_options import parse_row_ids
-from crowdbench.cli.options import parse_assignments, parse_values, split_commas
+from crowdbench.cli.options import parse_assignments, parse_values
+from crowdbench.core.util.wording import split_commas
 from crowdbench.userdata.item_files.row_ids import id_files
 
 COMMANDS = typer.main.get_command(app).commands

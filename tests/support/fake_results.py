@@ -9,6 +9,7 @@ import numpy as np
 from markdown_it import MarkdownIt
 
 from crowdbench.benchmark.report.text import make_table
+from crowdbench.benchmark.store.entries import entry_bytes
 from crowdbench.benchmark.store.records import Predictions, Recovery, Result, Sweep, SweepPoint
 from crowdbench.benchmark.store.results import save_result
 from crowdbench.benchmark.store.spec import Display, RunSpec
@@ -270,3 +271,8 @@ def markdown_tables(results, **options):
 def words(results, **options):
     """The terminal's text, unwrapped."""
     return " ".join(make_table(results, **options).split())
+
+
+def write_entry(entry, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(entry_bytes(entry))

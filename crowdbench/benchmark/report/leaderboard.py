@@ -17,7 +17,7 @@ from crowdbench.benchmark.store import results as store
 from crowdbench.benchmark.store.records import Result
 from crowdbench.core.settings.suites import STANDARD, TRACKS, load_suite
 from crowdbench.core.util.errors import InputError, match_name
-from crowdbench.core.util.wording import printable
+from crowdbench.core.util.wording import printable, split_commas
 from crowdbench.engine.plugins.lineup import BASELINE
 
 OVERVIEW = "all"
@@ -62,7 +62,7 @@ def make_leaderboard(
     format = match_name(format, FORMATS, "format")
     view = view and match_name(view, [*VIEWS, OVERVIEW], "view")
     ranked_by = TEST_SCORES[match_name(score, TEST_SCORES, "score")]
-    wanted = {match_name(name, chosen.datasets, "data set") for name in collection.names_in(datasets)}
+    wanted = {match_name(name, chosen.datasets, "data set") for name in split_commas(datasets)}
     names = [name for name in chosen.datasets if name in wanted or not wanted]
 
     own = collection.read_copies(results or ())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crowdbench import __version__
 from crowdbench.benchmark.report.compare.boards import Board
-from crowdbench.benchmark.report.compare.collection import Collection, collect, names_in, seldom_collecting
+from crowdbench.benchmark.report.compare.collection import Collection, collect, seldom_collecting
 from crowdbench.benchmark.report.compare.entrants import make_roster, parse_tag
 from crowdbench.benchmark.report.compare.scores import ACCURACY, TEST_SCORES, Score, logged_scores
 from crowdbench.benchmark.report.compare.standings import Standings
@@ -28,6 +28,7 @@ from crowdbench.core.settings.suites import STANDARD
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.templates import render_page
+from crowdbench.core.util.wording import split_commas
 
 MOST_LOGGED = 12
 
@@ -85,7 +86,7 @@ def write_report(
     sections = _leaderboards(collection, marked, versions)
     for board in collection.suite + collection.main + collection.sweeps:
         title = board.title + ", without a test set" * (board.score is not ACCURACY)
-        sections.append((title, _parts(replace(board, marked=marked), options, bool(names_in(methods)))))
+        sections.append((title, _parts(replace(board, marked=marked), options, bool(split_commas(methods)))))
     runs = collection.runs
     sections.append(("Annotations per annotator", [Part("", drawings=[workload_figure(runs["result"])])]))
     drawings = [drawing for _, parts in sections for part in parts for drawing in part.drawings]

@@ -11,7 +11,6 @@ from crowdbench.benchmark.report.compare.collection import (
     Collection,
     Results,
     collect,
-    names_in,
     seldom_collecting,
 )
 from crowdbench.benchmark.report.compare.published import published_scores
@@ -27,7 +26,7 @@ from crowdbench.benchmark.report.tables.rank_table import rank_table
 from crowdbench.benchmark.report.tables.recovery_table import recovery_tables
 from crowdbench.benchmark.report.tables.score_table import logging_rows, score_table, score_tables
 from crowdbench.core.util.errors import InputError, match_name
-from crowdbench.core.util.wording import printable
+from crowdbench.core.util.wording import printable, split_commas
 
 FORMATS = ("terminal", "markdown", "latex", "tabular", "csv")
 SHOWS = {
@@ -102,7 +101,7 @@ def make_table(
     chosen = scores.get(score) or scores[match_name(score, scores, "score")]
     if not chosen.sign and (mark_ties or show == "ranks"):
         raise InputError(f"{chosen.name} is neither better high nor low, so it has no ranks or ties.")
-    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in names_in(rows)))
+    metrics = tuple(dict.fromkeys(match_name(name, METRICS, "row") for name in split_commas(rows)))
     if published and (show != "scores" or chosen is not ACCURACY):
         raise InputError("The paper gives only accuracies, so --published goes with the table of accuracy.")
     if mark_ties and show != "scores":
@@ -120,7 +119,7 @@ def make_table(
         published_scores(c.spec, "best") for b in boards if not b.axis for c in b.columns
     ):
         log.warning("The paper has no numbers for these data sets and cases.")
-    if show == "scores" and format != "csv" and chosen.sign and not names_in(methods):
+    if show == "scores" and format != "csv" and chosen.sign and not split_commas(methods):
         tables, wider = score_tables([board for board in boards if not board.axis], options)
         tables += wider + [score_table(board, options) for board in boards if board.axis]
     else:

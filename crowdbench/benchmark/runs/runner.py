@@ -18,10 +18,7 @@ from crowdbench.benchmark.runs.launch.slurm_options import make_request
 from crowdbench.benchmark.runs.missing_artifacts import check_kept, to_keep, to_train
 from crowdbench.benchmark.runs.planner import Planner, Run
 from crowdbench.benchmark.store.records import Result
-from crowdbench.benchmark.store.results import (
-    load_sweeps,
-    save_sweep,
-)
+from crowdbench.benchmark.store.results import load_sweeps, save_sweep
 from crowdbench.benchmark.store.spec import RunSpec
 from crowdbench.benchmark.store.true_labels import cache_test_labels
 from crowdbench.core.settings.suites import SUITES

@@ -16,7 +16,6 @@ from typing import Any, Literal
 
 from crowdbench.benchmark.store.records import DamagedFile, Result, parse_record
 from crowdbench.core.records import Record
-from crowdbench.core.util.files import write_atomically
 
 SUFFIX = ".entry.zip"
 MOST_BYTES = 100 * 2**20
@@ -73,11 +72,6 @@ def entry_bytes(entry: Entry) -> bytes:
             # A bare ZipInfo has a fixed date, so the same runs give the same file.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 9)
     return packed.getvalue()
-
-
-def write_entry(entry: Entry, path: Path) -> None:
-    with write_atomically(path) as file:
-        file.write(entry_bytes(entry))
 
 
 @contextmanager

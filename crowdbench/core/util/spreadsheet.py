@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
@@ -22,12 +22,12 @@ def _column_as_text(column: pd.Series) -> pd.Series:
     return column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(_as_text)
 
 
-def csv_text(frame: pd.DataFrame, float_format: Callable[[float], str] | None = None) -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers remove."""
     safe = frame.apply(_column_as_text).rename(columns=_as_text)
     # The writer quotes a carriage return only if its own lines end in one, so those ends are replaced after.
     # Every second part lies outside quotation marks.
-    parts = safe.to_csv(index=False, lineterminator="\r\n", float_format=float_format).split('"')
+    parts = safe.to_csv(index=False, lineterminator="\r\n").split('"')
     parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
     return '"'.join(parts)
 

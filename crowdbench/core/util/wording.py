@@ -16,6 +16,12 @@ def listed(values: Iterable[object], limit: int = 5) -> str:
     return shown + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
 
 
+def split_commas(given: Iterable[str] | None) -> list[str]:
+    """The values in one text or in several, as a repeated flag gives them. Each may have commas."""
+    texts = [given] if isinstance(given, str) else given or ()
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+
+
 def printable(text: str) -> str:
     r"""One line with its control codes spelt out, as `\n` or `\x1b`, so that it cannot steer a terminal."""
     controls = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, field_validator
 from crowdbench.core.settings.shared import Settings, parse_settings
 from crowdbench.core.util.errors import InputError, plain
 from crowdbench.core.util.files import read_toml
+from crowdbench.core.util.wording import split_commas
 from crowdbench.engine.config.dotted import SHARED, dotted, scope_of
 from crowdbench.engine.features.dataset import DatasetSource
 
@@ -68,7 +69,7 @@ class Grid(Settings):
     @classmethod
     def _split(cls, value: Any) -> Any:
         if isinstance(value, str):
-            return [name.strip() for name in value.split(",") if name.strip()]
+            return split_commas(value)
         return [value] if isinstance(value, DatasetSource | type) else value
 
     @field_validator("settings")

@@ -17,7 +17,6 @@ from torch import Tensor
 
 from crowdbench.core.crowds.annotations import Annotations
 from crowdbench.core.util.errors import InputError
-from crowdbench.core.util.files import write_atomically
 from crowdbench.engine.features.scaling import Scaling
 from crowdbench.engine.saved_model.trained import Description, TrainedModel, find_method
 
@@ -84,12 +83,6 @@ def _description(metadata: Mapping[str, str], tensors: Mapping[str, Tensor], ori
 def model_bytes(model: TrainedModel) -> bytes:
     """The content of its file."""
     return save(*_flatten(model))
-
-
-def save_model(model: TrainedModel, path: Path) -> None:
-    """For crowdbench's own folders. A file that the user names goes through an `Output`."""
-    with write_atomically(path) as file:
-        file.write(model_bytes(model))
 
 
 def load_model(path: Path, method: str | type | None, device: str) -> TrainedModel:

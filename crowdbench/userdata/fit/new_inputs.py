@@ -146,7 +146,7 @@ def _matched(table: FeatureTable, columns: Columns, how: InputRequest) -> dict[s
 
 def _checked(features: Features, lacking: pd.DataFrame, how: InputRequest) -> NDArray[Any]:
     """The raw inputs, unless a feature is mostly `lacking` and the training data do not explain that."""
-    usual = np.array([max(features.columns.blank.get(name, 0), USUAL_BLANKS) for name in lacking])
+    usual = np.array([max(features.columns.blank.get(name, 0), USUAL_BLANKS) for name in lacking.columns])
     counts, items = lacking.sum().to_numpy(), len(lacking)
     lost = (counts > items * (1 + usual) / 2) & (binom.sf(counts - 1, items, usual) < 0.01)
     if lost.any() and not how.allow_blank:

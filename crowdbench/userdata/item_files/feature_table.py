@@ -39,8 +39,8 @@ class FeatureTable:
     _numbers: dict[str, dict[str, Floats]] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of_file(cls, file: TextTable, ids: Sequence[str] | None = None, id_column: str | None = None) -> Self:
-        return cls(file.name, file.cells, file.has_header, ids, id_column, file)
+    def of_file(cls, file: TextTable, ids: Sequence[str] | None = None) -> Self:
+        return cls(file.name, file.cells, file.has_header, ids, file=file)
 
     @classmethod
     def of_values(cls, name: str, values: pd.DataFrame | NDArray[Any]) -> Self:

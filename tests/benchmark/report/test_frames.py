@@ -6,8 +6,8 @@ import pytest
 
 from crowdbench import InputError, load_curves, load_probabilities, load_scores
 from crowdbench.benchmark.store.artifacts import write_arrays
-from crowdbench.benchmark.store.entries import About, Entry, write_entry
-from support.fake_results import result, save
+from crowdbench.benchmark.store.entries import About, Entry
+from support.fake_results import result, save, write_entry
 from support.paths import FIXTURES, ROOT
 
 RUNS = [

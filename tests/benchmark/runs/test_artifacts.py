@@ -10,9 +10,10 @@ from PIL import Image
 
 import crowdbench
 from crowdbench import CrowdClassifier, Dataset, DatasetSource, Execution, FileDataset, Grid, InputError
-from crowdbench.benchmark.store.entries import About, Entry, write_entry
+from crowdbench.benchmark.store.entries import About, Entry
 from crowdbench.engine.features import text_encoder
 from crowdbench.engine.features.kinds import KINDS
+from support.fake_results import write_entry
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ import pytest
 import crowdbench
 from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, verify_entries
 from crowdbench.benchmark.runs.job.metrics import macro_f1
-from crowdbench.benchmark.store.entries import read_entry, write_entry
+from crowdbench.benchmark.store.entries import read_entry
 from crowdbench.benchmark.store.records import Predictions
 from crowdbench.benchmark.store.suite_rules import breach, variant_of
 from crowdbench.benchmark.suite import rescoring
@@ -22,6 +22,7 @@ from crowdbench.benchmark.suite.running import SuitePlan
 from crowdbench.core.settings import suites
 from crowdbench.engine.plugins.registry import load_all_methods, load_method
 from support.crowded import CrowdedDigits
+from support.fake_results import write_entry
 
 PLUG_IN = """
 from pathlib import Path

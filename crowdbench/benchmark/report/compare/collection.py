@@ -20,6 +20,7 @@ from crowdbench.benchmark.store import results as store
 from crowdbench.benchmark.store.records import Result, Sweep
 from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.errors import InputError, match_name, plain
+from crowdbench.core.util.wording import split_commas
 from crowdbench.engine.plugins.lineup import FOCUS, PAPER_METHODS
 
 Results = str | Path | Sequence[Result]
@@ -99,12 +100,6 @@ def match_focus(name: str, runs: pd.DataFrame) -> str:
     return method
 
 
-def names_in(given: Sequence[str] | None) -> list[str]:
-    """A list of names, each of which may also be several with commas between them."""
-    texts = [given] if isinstance(given, str) else given or ()
-    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
-
-
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
     """Thousands of loaded runs are millions of objects, which the garbage collector would search again and again."""
@@ -145,16 +140,16 @@ def collect(
         advice = f"{results} holds no results. Make some with `crowdbench run --out {results}`."
         raise InputError(advice if isinstance(results, str | Path) else "There are no results to show.")
 
-    if datasets := names_in(datasets):
+    if datasets := split_commas(datasets):
         runs = runs[runs["dataset"].isin([_match(name, found, "dataset") for name in datasets])]
-    if (methods := names_in(methods)) and "all" not in map(plain, methods):
+    if (methods := split_commas(methods)) and "all" not in map(plain, methods):
         wanted = [_match(name, found, "method") for name in methods if plain(name) != "paper"]
         runs = runs[
             runs["method"].isin([*wanted, *(PAPER_METHODS if "paper" in map(plain, methods) else ())])
         ]
     if runs.empty:
         raise InputError("No run has both one of these methods and one of these data sets.")
-    if cases := names_in(cases):
+    if cases := split_commas(cases):
         known = sorted(set(runs["case"]))
         runs = runs[runs["case"].isin([n if n in known else match_name(n, known, "case") for n in cases])]
     if tag is not None:

@@ -17,7 +17,7 @@ from crowdbench.core.util.files import hash_json, write_atomically
 from crowdbench.engine.features.dataset import Dataset, DatasetSource, Origin
 from crowdbench.engine.plugins.registry import Method
 from crowdbench.engine.saved_model.capture import capture_model
-from crowdbench.engine.saved_model.storage import save_model
+from crowdbench.engine.saved_model.storage import model_bytes
 from crowdbench.engine.training.loop import Training
 from crowdbench.engine.training.prepared_run import PreparedRun
 
@@ -99,8 +99,8 @@ def _save_model(learnt: TrainedRun, origin: Origin, path: Path) -> None:
         columns=origin.columns,
         raw_shape=origin.raw_shape,
     )
-    path.unlink(missing_ok=True)  # Even if it is damaged, which `save_model` would take for another's file.
-    save_model(model, path)
+    with write_atomically(path) as file:
+        file.write(model_bytes(model))
 
 
 def _save_probabilities(learnt: TrainedRun, origin: Origin, path: Path) -> None:

@@ -1,6 +1,5 @@
 """One run from start to end: train, score and record."""
 
-import logging
 import time
 import traceback
 from collections.abc import Callable
@@ -36,7 +35,6 @@ from crowdbench.engine.training.prepared_run import PreparedRun
 from crowdbench.engine.training.split import describe_crowd, draw_split
 
 TRACEBACK = "traceback.txt"
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from crowdbench.benchmark.store.artifacts import FILES, Kind
 from crowdbench.core.settings.shared import Settings
 from crowdbench.core.util.errors import match_name
+from crowdbench.core.util.wording import split_commas
 
 
 class Execution(Settings):
@@ -44,8 +45,7 @@ class Execution(Settings):
     @field_validator("keep", mode="before")
     @classmethod
     def _parse_keep(cls, value: Any) -> Any:
-        names = value.split(",") if isinstance(value, str) else value
-        return [match_name(name.strip(), FILES, "thing to keep") for name in map(str, names) if name.strip()]
+        return [match_name(name, FILES, "thing to keep") for name in split_commas(value)]
 
     @field_validator("shard", mode="before")
     @classmethod
