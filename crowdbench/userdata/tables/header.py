@@ -124,7 +124,8 @@ def _remarks(cells: pd.DataFrame, counts: np.ndarray, names: list[str] | None) -
     remarks = {"comment": first.str.startswith("# ").to_numpy(dtype=bool) & (counts == 1)}
     if names is not None:
         repeats = ((first == names[0]) & (cells[len(names) - 1] == names[-1])).to_numpy(dtype=bool, copy=True)
-        repeats[repeats] = (cells[repeats].to_numpy() == names).all(axis=1)
+        if repeats.sum() > 1:  # the header itself is one
+            repeats[repeats] = (cells[repeats].to_numpy() == names).all(axis=1)
         title, *rest = cells.iloc[last := np.flatnonzero((counts > 0) & ~remarks["comment"])[-1]]
         total = (
             fold(title) in _TOTALS and (first == title).sum() == 1 and all(map(is_number_or_missing, rest))
