@@ -229,18 +229,20 @@ def test_a_table_without_a_header_keeps_its_first_row(tmp_path, ids):
     assert np.array_equal(load(FileDataset(votes(ids=ids), tmp_path / "f.csv")).train_inputs, VALUES[:90])
 
 
-def test_truth_may_add_a_class_but_not_contradict_itself(caplog):
+def test_truth_may_add_a_class_but_not_contradict_itself():
     known = truth()
     known.loc[119, "label"] = "Yak"
     data = load(FileDataset(votes(), features(), known))
     assert data.class_names == ("cat", "dog", "owl", "Yak") and data.test_labels[-1] == 3
-    assert data.annotations.num_classes == 4 and "chance" not in caplog.text
+    assert data.annotations.num_classes == 4
     with pytest.raises(InputError, match="second, different true label for 'i119'"):
         FileDataset(votes(), features(), [known, truth()])
     with pytest.raises(InputError, match="among the crowd's classes"):
         FileDataset(votes(), features(), truth(classes=np.arange(3)))
-    FileDataset(votes(), features(), truth(classes=np.roll(CLASSES, 1)))
-    assert "where chance gives" in caplog.text
+    shifted = truth(classes=np.roll(CLASSES, 1))
+    with pytest.raises(InputError, match="--trust-truth"):
+        FileDataset(votes(), features(), shifted)
+    assert FileDataset(votes(), features(), shifted, trust_truth=True).has_test_set
 
 
 def gold_for_aggregate(known):
@@ -254,16 +256,15 @@ def gold_for_training(known):
 
 
 @pytest.mark.parametrize("gold", [gold_for_aggregate, gold_for_training])
-def test_every_command_joins_truth_alike(gold, caplog):
+def test_every_command_joins_truth_alike(gold):
     assert gold(truth(slice(2)).assign(label="yak")) == ((*CLASSES, "yak"), [3, 3] + [-1] * 88)
     assert gold(truth(slice(3)).assign(label=["cat", "9", "10"]))[0] == (*CLASSES, "10", "9")
     # In the second, only items that are left out have the crowd's classes.
     for labels in ("yes", ["a", "b"] * 45 + ["cat"] * 30):
         with pytest.raises(InputError, match="among the crowd's classes"):
             gold(truth().assign(label=labels))
-    assert "where chance gives" not in caplog.text
-    gold(truth(classes=np.roll(CLASSES, 1)))
-    assert "where chance gives" in caplog.text
+    with pytest.raises(InputError, match="--trust-truth"):
+        gold(truth(classes=np.roll(CLASSES, 1)))
 
 
 def test_an_array_needs_row_numbers_or_a_list_of_ids(tmp_path):
