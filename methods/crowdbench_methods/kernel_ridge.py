@@ -23,6 +23,8 @@ CLIP = 3.0
 """In standard deviations. Unclipped, a rare category or an outlier puts its item far from all others."""
 JITTER = 1e-4
 """Added to the diagonal of the landmarks' kernel, which is singular if two of them are equal."""
+NEIGHBOURS = 3
+"""A landmark is the mean of so many neighbouring items, so that a saved model holds no item's own features."""
 MOST_CELLS = 2**27
 """Bounds items × landmarks, so that a very large training set gets fewer landmarks."""
 FEWEST_LANDMARKS = 128
@@ -49,7 +51,7 @@ def gaussian(rows: Tensor, columns: Tensor) -> Tensor:
 
 
 class Kernel(nn.Module):
-    """The Gaussian similarity of inputs to the landmarks, which are some of the training items."""
+    """The Gaussian similarity of inputs to the landmarks, which are points among the training items."""
 
     landmarks: Tensor
     scale: Tensor
@@ -63,11 +65,13 @@ class Kernel(nn.Module):
 
     def fit(self, task: Task, gamma: float) -> None:
         """Draw the landmarks. Two items at the mean squared distance get a similarity of exp(-gamma)."""
-        drawn = task.tensor(task.rng.permutation(task.num_items)[: len(self.landmarks)])
+        drawn = task.tensor(task.rng.permutation(task.num_items)[: NEIGHBOURS * len(self.landmarks)])
         points = torch.cat([flatten(task.inputs(items)) for items in drawn.split(256)])
         spread = points.var(dim=0, correction=0).sum()
         self.scale = (gamma / (2 * spread.clamp_min(1e-6))).sqrt()
-        self.landmarks = points * self.scale
+        points *= self.scale
+        nearest = gaussian(points[: len(self.landmarks)], points).topk(min(NEIGHBOURS, len(points))).indices
+        self.landmarks = points[nearest].mean(dim=1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(batch, landmarks)"""
@@ -158,7 +162,7 @@ class RidgeMethod(CrowdMethod):
             description="two items at the mean squared distance have a similarity of exp(-gamma)",
         )
         landmarks: int = Field(
-            1000, gt=0, le=20_000, description="the most training items that the ridge keeps"
+            1000, gt=0, le=20_000, description="the most points that an input is compared with"
         )
 
     def __init__(self, task: Task, config: Config) -> None:
