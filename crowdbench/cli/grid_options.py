@@ -112,7 +112,8 @@ class ExecutionOptions:
         bool, _how("Train in this process, for breakpoints, profilers and tracebacks.", "--debug")
     ] = False
     keep: Annotated[
-        Names, _how("Save each run's model, probabilities or confusions in its folder.", metavar="A,B")
+        Names,
+        _how("Save each run's files in its folder: any of model, probabilities, confusions.", metavar="A,B"),
     ] = None
     shard: Annotated[str, _how("Take the I-th of N parts of the grid.", metavar="I/N")] = "1/1"
     checkpoint_every: Annotated[float, _how("Fewest seconds between checkpoints; 0 is every epoch.")] = 10.0

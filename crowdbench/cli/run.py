@@ -16,11 +16,9 @@ from crowdbench.core.util.errors import InputError
 if TYPE_CHECKING:
     from crowdbench import Execution, Grid
 
-Suite = Annotated[
-    str | None, panel_flag("What to run", "--suite", "NAME", "A standard suite: real-1 or real-2.")
-]
+Suite = Annotated[str | None, panel_flag("What to run", "--suite", "NAME", "A suite: real-1 or real-2.")]
 Track = Annotated[
-    str | None, panel_flag("What to run", "--track", "NAME", "default, which is the default, or tuned.")
+    str | None, panel_flag("What to run", "--track", "NAME", "default or tuned; default if not given.")
 ]
 
 

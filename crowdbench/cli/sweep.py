@@ -16,7 +16,8 @@ AXIS_HELP = (
 def command(
     axis: Annotated[str, typer.Argument(help=AXIS_HELP)],
     values: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="The named axes have defaults.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The axis's values; the built-in axes have defaults."),
     ] = None,
     *,
     what: GridOptions,

@@ -23,7 +23,8 @@ class ReportOptions:
         None
     )
     focus: Annotated[
-        str | None, typer.Option(help="The method in the M.I. rows and paired tests.", show_default=FOCUS)
+        str | None,
+        typer.Option(help="The method to compare with all others; ccc by default.", show_default=FOCUS),
     ] = None
     published: Annotated[
         bool, typer.Option("--published", help="Put the CCC paper's numbers beside ours.")

@@ -18,7 +18,9 @@ class AggNet(LossMethod):
     targets: Tensor
 
     class Config(MethodConfig):
-        smoothing: float = Field(1e-6, gt=0, description="added to the confusions before the logarithm")
+        smoothing: float = Field(
+            1e-6, gt=0, description="added to the confusion matrices before the logarithm"
+        )
 
     def __init__(self, task: Task, config: Config) -> None:
         super().__init__(task, config)

@@ -163,7 +163,7 @@ class CCC(CrowdMethod):
         )
         groups: int = Field(30, gt=0, description="K-Means groups of annotators")
         rate: float = Field(
-            0.5, ge=0, description="size of the correction, relative to the largest confusion"
+            0.5, ge=0, description="size of the correction, relative to the matrices' largest entry"
         )
         grouping: bool = Field(True, description="false gives each annotator a correction of their own")
         meta_source: Literal["other", "own"] = Field(
@@ -173,10 +173,11 @@ class CCC(CrowdMethod):
             False, description="an item may enter a meta set once per vote, as in the authors' program"
         )
         meta_prior: Annotated[Prior, Added(was="uniform")] = Field(
-            "uniform", description="the classes' shares of a meta set: equal, or those of the majority votes"
+            "uniform", description="a meta set's class proportions: equal, or those of the majority votes"
         )
         start: Annotated[Literal["identity", "votes"], Added(was="identity")] = Field(
-            "identity", description="the confusions start there, or from the confusions against the votes"
+            "identity",
+            description="the confusion matrices start at the identity, or are estimated from the votes",
         )
         scale: Annotated[float, Added(was=1.0)] = Field(1.0, gt=0, description=SCALE)
 

@@ -23,9 +23,9 @@ class CoNAL(LossMethod):
 
     class Config(MethodConfig):
         separation: float = Field(
-            1e-5, ge=0, description="reward for own confusions that differ from the common"
+            1e-5, ge=0, description="reward for annotators' matrices that differ from the common one"
         )
-        embedding_size: int = Field(20, gt=0)
+        embedding_size: int = Field(20, gt=0, description="of items and annotators, in the gate")
         scale: float = Field(2.0, gt=0, description=SCALE)
 
     def __init__(self, task: Task, config: Config) -> None:

@@ -20,7 +20,7 @@ class DoctorNet(CrowdMethod):
 
     class Config(MethodConfig):
         weighted: bool = Field(False, description="learn how much each head counts in the average")
-        weight_lr: float = Field(0.03, gt=0, description="Adam's rate for those weights")
+        weight_lr: float = Field(0.03, gt=0, description="Adam's learning rate for the heads' weights")
         by_workload: Annotated[bool, Added(was=False)] = Field(
             False,
             description="a head counts in proportion to its annotator's labels, or starts so if weighted",

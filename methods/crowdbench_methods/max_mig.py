@@ -40,11 +40,11 @@ class MaxMIG(CrowdMethod):
 
     class Config(MethodConfig):
         smoothing: float = Field(
-            1e-4, gt=0, description="added to the starting confusions before the logarithm"
+            1e-4, gt=0, description="added to the starting confusion matrices before the logarithm"
         )
-        aggregator_lr: float = Field(1e-4, gt=0, description="Adam's rate for the aggregator")
+        aggregator_lr: float = Field(1e-4, gt=0, description="Adam's learning rate for the aggregator")
         prior: Annotated[Prior, Added(was="uniform")] = Field(
-            "uniform", description="the classes' shares: equal, or those of the majority votes"
+            "uniform", description="the class prior: equal, or that of the majority votes"
         )
 
     def __init__(self, task: Task, config: Config) -> None:

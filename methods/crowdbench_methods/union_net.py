@@ -30,7 +30,8 @@ class UnionNet(LossMethod):
     class Config(MethodConfig):
         variant: Literal["A", "B"] = Field("B", description="softmax after (A) or before (B) the product")
         start: Literal["votes", "identity"] = Field(
-            "votes", description="confusions against the votes, or none"
+            "votes",
+            description="the transition matrix is estimated from the votes, or starts at the identity",
         )
 
     def __init__(self, task: Task, config: Config) -> None:

@@ -44,7 +44,7 @@ def _settings(spec: RunSpec, names: list[str]) -> list[Any]:
 
 
 def load_scores(folder: str | Path) -> pd.DataFrame:
-    """A row for each run below a results folder or in an entry file. Rates are fractions of 1.
+    """A row for each run below a results folder or in an entry file. Scores are fractions of 1.
 
     `best`, `last` and `selected` are of the curve that `score` names, and the other scores are the last
     epoch's. Each setting that some run changed has a column. `folder` is None for a run in an entry.

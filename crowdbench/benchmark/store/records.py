@@ -99,11 +99,11 @@ class Predictions(Record):
 
 
 class Result(Record):
-    """One run's outcome. `curve` holds a value per epoch under each name; rates are fractions of 1.
+    """One run's outcome. `curve` holds a value per epoch under each name; scores are fractions of 1.
 
     - always: `loss`
     - with a test set: `accuracy`, `macro_f1`, `log_loss`, `calibration_error`
-    - with held-out items: `agreement` (the share of their crowd labels that the model repeats) and the
+    - with held-out items: `agreement` (the proportion of their crowd labels that the model repeats) and the
       selection scores `vote`, `weighted_vote`, `confident_vote`, `confident_weighted_vote`
     - for a method that trusts some items, where the truth is known: `meta_purity` (null while it has none)
     - for each name that the method logs: `log/NAME` (null in an epoch without a finite value)

@@ -87,7 +87,7 @@ class Annotations:
         return np.where(np.bincount(items[leading], minlength=self.num_items) == 1, winners, -1), most
 
     def vote_shares(self) -> Floats:
-        """(items, classes) each item's share of votes per class; zeros for an item without votes."""
+        """(items, classes) each item's vote proportions; zeros for an item without votes."""
         shares = self.vote_counts()
         shares /= np.maximum(self.labels_per_item(), 1)[:, None]
         return shares
@@ -99,9 +99,9 @@ class Annotations:
         return np.where(self.labels_per_item() > 0, winners, -1)
 
     def confusions(self, beliefs: Floats | None = None) -> Floats:
-        """(annotators, true, given) confusion rates; a row without evidence stays zero.
+        """(annotators, true, given) confusion matrices; a row without evidence stays zero.
 
-        `beliefs`, (items, classes), stands in for the truth. The default is the vote shares.
+        `beliefs`, (items, classes), stands in for the truth. The default is the vote proportions.
         """
         check_confusion_size(self.num_annotators, self.num_classes)
         beliefs = self.vote_shares() if beliefs is None else beliefs

@@ -83,21 +83,27 @@ class TrainSettings(Settings):
     batch_size: int = Field(128, gt=0, le=LARGEST_BATCH, description="items in a step")
     optimizer: OptimizerKind = "adam"
     lr: float = Field(1e-3, gt=0, description="the learning rate")
-    annotator_lr: float | None = Field(None, gt=0, description="for parameters outside the backbone")
-    annotator_optimizer: OptimizerKind | None = Field(None, description="for parameters outside the backbone")
+    annotator_lr: float | None = Field(None, gt=0, description="learning rate of the annotator parameters")
+    annotator_optimizer: OptimizerKind | None = Field(
+        None, description="optimiser of the annotator parameters"
+    )
     annotator_weight_decay: float | None = Field(
-        None, ge=0, description="for parameters outside the backbone"
+        None, ge=0, description="weight decay of the annotator parameters"
     )
     momentum: float = Field(0.9, ge=0, lt=1, description="of SGD")
     weight_decay: float = Field(0.0, ge=0, description="added to the gradient, except under adamw")
     schedule: Literal["constant", "step", "cosine"] = Field(
-        "constant", description="step multiplies the rate by 0.1 after two thirds of the epochs"
+        "constant", description="step multiplies the learning rate by 0.1 after two thirds of the epochs"
     )
-    warm_up: float = Field(0.0, ge=0, le=1, description="share of training over which the rates rise from 0")
+    warm_up: float = Field(
+        0.0, ge=0, le=1, description="proportion of training over which the learning rates rise from 0"
+    )
     average: float = Field(
-        0.0, ge=0, le=1, description="share of the epochs, the last, whose weights are averaged"
+        0.0, ge=0, le=1, description="average the weights over this final proportion of the epochs"
     )
-    holdout: float = Field(0.1, ge=0, lt=1, description="share of training items kept for selection")
+    holdout: float = Field(
+        0.1, ge=0, lt=1, description="proportion of training items held out to choose the Selected epoch"
+    )
     augment: bool = Field(False, description="random crops and flips of images, by batch")
     precision: Literal["float32", "bf16"] = Field("float32", description="of the backbone's body")
     compile: bool = Field(False, description="run the backbone's body through torch.compile")
@@ -151,6 +157,8 @@ class TrainSettings(Settings):
 
 
 class DataSettings(Settings):
+    """The `data.*` settings, as `DatasetSource.load` receives them."""
+
     inputs: Literal["raw", "encoded", "prepared"] = Field(
         "raw", description="as published, through the frozen encoder, or the publisher's own features"
     )
@@ -178,10 +186,10 @@ class CrowdSettings(Settings):
     )
     items: PositiveInt | None = Field(None, description="a simulated crowd labels only so many items")
     labels_per_item: PositiveInt | None = Field(
-        None, description="simulated: 3; a real crowd is thinned to it"
+        None, description="labels on each item: 3 in a simulated crowd; a real crowd keeps at most so many"
     )
     imbalance: float = Field(
-        1.0, ge=0, le=20, description="propensities are Beta(0.4 / imbalance, 3); 0 is equal"
+        1.0, ge=0, le=20, description="how unequally simulated annotators share the work; 0 is equal"
     )
 
 

@@ -119,11 +119,13 @@ class DatasetSource(ABC):
     real_crowd: bool = False
     """Whether `load` returns annotations. Otherwise crowds are simulated from the true labels."""
     input_kind: KindName = "features"
+    """`features`, `images` or `texts`."""
     offered_inputs: tuple[str, ...] = ("raw", "encoded", "prepared")
     """The values of `data.inputs` that `load` may be given."""
     repeating_inputs: tuple[str, ...] = ()
     """Those of them in which one item has several rows, so that no row can be held out."""
     has_test_set: bool = True
+    """If false, runs are cross-validated on the crowd's labels."""
     has_true_labels: bool = True
     """Whether the truth of every training item is known."""
 

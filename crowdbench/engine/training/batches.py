@@ -29,7 +29,7 @@ class Batch:
     labels: Tensor
     """(annotations,) the class they gave."""
     indices: Tensor
-    """(annotations,) its place in the task's annotations."""
+    """(annotations,) its index in the task's annotations."""
 
 
 def _fits(size: int, device: torch.device) -> bool:

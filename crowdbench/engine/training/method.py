@@ -20,7 +20,7 @@ FEW_CLASSES = 10
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A method that the harness trains afresh, at the run's settings. Return some from `first_stages`."""
+    """A method that crowdbench trains afresh, at the run's settings. Return some from `first_stages`."""
 
     method: type["CrowdMethod"]
     _: KW_ONLY
@@ -37,12 +37,13 @@ class Stage:
 class CrowdMethod(nn.Module, ABC):
     """A way to train a classifier from crowd labels.
 
-    The harness checkpoints `state_dict()`, the optimisers from `task.new_optimizer`, and torch's optimisers
+    crowdbench checkpoints `state_dict()`, the optimisers from `task.new_optimizer`, and torch's optimisers
     and schedulers that `__init__` keeps as attributes. Keep whatever else must outlive an epoch or a stage in
     a parameter or a buffer.
     """
 
     Config: ClassVar[type[MethodConfig]] = MethodConfig
+    """The method's own settings. Every field is part of a run's identity."""
     title: ClassVar[str] = ""
     """The name in tables; the class's name if empty."""
     version: ClassVar[int] = 0
@@ -106,7 +107,7 @@ class CrowdMethod(nn.Module, ABC):
         return None
 
     def annotator_confusions(self) -> Tensor | None:
-        """(annotators, true, given) its estimate of each annotator's confusions, if any. Rows sum to 1."""
+        """(annotators, true, given) its estimate of each confusion matrix, if any. Rows sum to 1."""
         return None
 
     def trusted_items(self) -> tuple[Tensor, Tensor] | None:

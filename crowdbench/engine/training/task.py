@@ -25,10 +25,12 @@ def _first_set(*values: Any) -> Any:
 
 
 class Task:
-    """One training problem. The harness builds it and hands it to the method.
+    """One training problem. crowdbench builds it and hands it to the method.
 
     Attributes:
         annotations: the crowd's labels of the training items, each of which has at least one.
+        num_items, num_annotators, num_classes, input_shape: the problem's sizes. An annotator may have no label.
+        device, epochs, batch_size, lr: the run's device and settings.
         rng: NumPy randomness. Like torch's global generator, it is seeded anew at each epoch, so
             read it from the task each time and a resumed run repeats exactly.
     """
@@ -139,7 +141,7 @@ class Task:
         kind: str | None = None,
         weight_decay: float | None = None,
     ) -> Optimizer:
-        """An optimiser at the run's settings, unless overridden, which the harness schedules and checkpoints.
+        """An optimiser at the run's settings, unless overridden, which crowdbench schedules and checkpoints.
 
         Parameters outside backbones follow `train.annotator_*` where that is set. As in torch, `parameters`
         may be groups: dictionaries of `params` and their own `lr`, `kind`, `weight_decay`, `betas` and so on.

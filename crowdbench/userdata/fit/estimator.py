@@ -165,7 +165,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._predict(X, InputRequest())[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """(items,) the likeliest classes, or under `balanced` those that are likeliest beside their prior."""
+        """(items,) the likeliest classes, or under `balanced` the likeliest after dividing by the class prior."""
         answers = self._answers(self._predict(X, InputRequest())[1])
         labels: NDArray[Any] = self.classes_[answers]
         return labels
@@ -201,7 +201,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return table.join(pd.DataFrame(predicted, columns=[f"p_{name}" for name in self.classes_]))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of `y`'s labels that equal the prediction: accuracy, or agreement with a crowd."""
+        """The proportion of `y`'s labels that equal the prediction: accuracy, or agreement with a crowd."""
         predicted = self.predict(X)
         votes = as_votes(X, y, len(predicted), self.missing_label)
         codes, given = pd.factorize(votes["label"])
@@ -215,7 +215,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the model as one safetensors file. Without `force`, only an earlier model is replaced."""
+        """Write the model as one safetensors file. Without `force`, only an unedited model is replaced."""
         check_is_fitted(self)
         self._model.update(balanced=bool(self.balanced))
         with Output("save", Path(path), MODEL, force=force).write() as file:

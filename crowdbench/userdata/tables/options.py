@@ -29,6 +29,8 @@ def as_list(given: Any) -> list[Any]:
 
 
 class TableOptions(TypedDict, total=False):
+    """Further keywords of `read_crowd`, which say how a file was saved."""
+
     header_row: int | None
     """The line of the column names, from 1; 0 if there are none."""
     separator: str | None
