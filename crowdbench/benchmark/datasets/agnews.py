@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
@@ -61,8 +62,6 @@ class AGNews(PublishedCrowd):
 
 def _read_workbooks(folder: Path) -> tuple[dict[int, str], list[Vote]]:
     """The descriptions by their row in AG News's training set, and the votes on them."""
-    import pandas as pd
-
     descriptions: dict[int, str] = {}
     votes: list[Vote] = []
     for name, published in WORKBOOKS.items():

@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from crowdbench.benchmark.datasets.content_checks import expect, expect_content, reading
 from crowdbench.benchmark.datasets.download import Remote
@@ -64,8 +65,6 @@ def read_experts(folder: Path) -> dict[str, tuple[str, int]]:
 
 def _read_crowd(path: Path) -> tuple[dict[str, str], Annotations]:
     """The sentences by their keys, and their labels. The workbook's personal details are left out."""
-    import pandas as pd
-
     with reading(path):
         table = pd.read_excel(path, engine="openpyxl", usecols=["text", "mturk_id", "label_bias"], dtype=str)
         keys = table["text"].map(text_key)

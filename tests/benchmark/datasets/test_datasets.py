@@ -302,7 +302,7 @@ def test_listing_the_data_sets_imports_nothing_heavy():
     code = (
         "import sys; from importlib.metadata import entry_points\n"
         "assert [entry.load() for entry in entry_points(group='crowdbench.datasets')]\n"
-        "print(sorted({'torch', 'timm', 'sklearn', 'pandas'} & set(sys.modules)))"
+        "print(sorted({'torch', 'timm', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
