@@ -37,24 +37,16 @@ def make_parts(
 ) -> dict[str, Part]:
     tests = "-m", "pytest", ROOT / "tests/engine/training/test_gpu.py", "-q", "-p", "no:cacheprovider"
     steps = ROOT / "benchmarks/speed/step_speed.py", "--device", device, "--batch-size", 128, "--rounds", 21
-    run = (
-        "-m",
-        "crowdbench",
-        "run",
-        "--datasets",
-        "fmnist",
-        "--cases",
-        "IND-I",
-        "--preset",
-        "paper",
-        "--seeds",
-        1,
-    )
-    where = "--devices", device, "--out", out / "results", "--checkpoint-every", 0
+    run = "-m", "crowdbench", "run", *run_flags
+    usual = {"--datasets": "fmnist", "--cases": "IND-I", "--preset": "paper", "--seeds": 1}
+    usual |= {"--devices": device, "--out": out / "results", "--checkpoint-every": 0}
+    # A repeated flag would add to the usual value, or be refused.
+    given = {flag.partition("=")[0] for flag in run_flags}
+    rest = [word for flag, value in usual.items() if flag not in given for word in (flag, value)]
     return {
         "tests": Part(tests, limit=240),
         "steps": Part([*steps, *step_flags], limit=90),
-        "training": Part([*run, *where, *run_flags]),
+        "training": Part([*run, *rest]),
     }
 
 

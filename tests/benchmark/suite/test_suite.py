@@ -124,10 +124,10 @@ def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
 def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path, cli):
     where = "--out", tmp_path, "--jobs", "1"
     assert cli("run", "--suite", "real-1", "--track", "default", "--methods", "conal", *where).status == 0
-    rough = " ".join(make_leaderboard(tmp_path).split())
+    rough = " ".join(make_leaderboard(tmp_path, suite="real-1").split())
     assert "≠" in rough
     assert cli(*re.search(r"`(run .*?)`", rough)[1].split(), *where).status == 0
-    assert "≠" not in make_leaderboard(tmp_path)
+    assert "≠" not in make_leaderboard(tmp_path, suite="real-1")
 
 
 def test_scrambling_the_truth_changes_no_tuned_choice(world, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from crowdbench import Execution, Grid, run_grid
-from crowdbench.engine.plugins.registry import method_names
+from crowdbench.engine.plugins.registry import load_method, method_names
 from crowdbench.engine.training.batches import Inputs
 from crowdbench.engine.training.devices import describe_environment
 from crowdbench.engine.training.randomness import own_randomness
@@ -14,8 +14,9 @@ from support.tiny import random_crowd, start
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 3, 8, 8), dtype=np.uint8)
+STEPPING = [name for name in method_names() if not load_method(name).cls.own_learner]
 # The log-determinant may wait for the device, depending on the solver that torch picks.
-NEVER_WAITING = [name for name in method_names() if not name.startswith(("geo-", "coin-"))]
+NEVER_WAITING = [name for name in STEPPING if not name.startswith(("geo-", "coin-"))]
 
 
 class HostReads(TorchDispatchMode):

@@ -41,6 +41,7 @@ def test_the_deadline_is_no_failure_but_a_check_past_its_own_limit_is(script, tm
 def test_a_stopped_training_is_described_and_goes_on(script, tmp_path, cli, monkeypatch):
     small = ["--datasets", "digits", "--methods", "major-vote", "--epochs", "3", "--debug"]
     command = script.make_parts("cpu", tmp_path, [], small)["training"].arguments[2:]
+    assert "fmnist" not in command
     epochs, run_epoch = [], Training.run_epoch
 
     def stopping_once(training, epoch):
