@@ -12,7 +12,7 @@ from support.simulated import answers, as_crowd, blobs
 
 def quick(method="major-vote", **more):
     settings = {"train.hidden": 16, "train.lr": 0.03, "train.dropout": 0, "train.batch_size": 200}
-    return CrowdClassifier(method, epochs=6, settings=settings, device="cpu", **more)
+    return CrowdClassifier(method, epochs=6, settings=settings, preset="real-1", device="cpu", **more)
 
 
 def biased(items, seed):

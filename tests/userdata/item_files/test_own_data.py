@@ -451,10 +451,10 @@ def test_mistakes_get_a_message(cli, files, arguments, message):
 
 @pytest.mark.slow
 def test_the_pages_commands_run(cli, files):
-    names = [f"{item}.png" for item in IDS[:12]]
+    names = [f"{item}.png" for item in IDS[:30]]
     paint(Path("images"), names)
     lines(Path("filenames.txt"), names)
-    np.savetxt("answers.txt", ANSWERS[:12], fmt="%d")
+    np.savetxt("answers.txt", ANSWERS[:30], fmt="%d")
     with pd.ExcelWriter("study.xlsx") as book:
         for title, table in {"Votes": votes(), "Features": features(), "Gold": truth()}.items():
             table.to_excel(book, sheet_name=title, index=False)
