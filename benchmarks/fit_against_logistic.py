@@ -1,7 +1,8 @@
 """The default fit against logistic regression on the majority vote: `python benchmarks/fit_against_logistic.py`.
 
-Both get the features and crowd labels of each task of real-2, at one seed. scikit-learn chooses the regression's penalty by
-cross-validation. A difference is significant by an exact McNemar test over the test items, with Holm's correction.
+Both get the features and crowd labels of each task of real-2, at one seed. scikit-learn chooses the regression's
+penalty by cross-validation. A difference is significant by an exact McNemar test over the test items, with Holm's
+correction.
 """
 
 import warnings

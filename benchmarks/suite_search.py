@@ -20,6 +20,7 @@ from crowdbench import Execution
 from crowdbench.benchmark.runs.job.selection import CRITERIA, best_by_mean_rank
 from crowdbench.benchmark.runs.planner import Run, plan_run
 from crowdbench.benchmark.runs.runner import execute
+from crowdbench.core.settings.shared import TrainSettings
 from crowdbench.core.settings.suites import SuiteTask, load_suite
 from crowdbench.engine.plugins.registry import load_dataset_source, load_method
 
@@ -44,7 +45,8 @@ def own_settings(method: str, candidate: Mapping[str, Any]) -> dict[str, Any]:
     """A candidate in full, so that the settings which the suite has since fixed play no part."""
     fields = load_method(method).cls.Config.model_fields
     defaults = {name: fields[name].default for name in SUITE.methods.get(method, {})}
-    defaults |= {f"train.{name}": SUITE.train[name] for name in SUITE.methods.get(f"{method}.train", {})}
+    shared = TrainSettings(**SUITE.train).model_dump()
+    defaults |= {f"train.{name}": shared[name] for name in SUITE.methods.get(f"{method}.train", {})}
     return {f"{method}.{name}": value for name, value in {**defaults, **candidate}.items()}
 
 
@@ -57,9 +59,7 @@ def recipe_cells() -> Cells:
             method = methods[(index + index // len(methods)) % len(methods)]
             settings = {f"train.{key}": value for key, value in recipe.items()}
             settings["train.epochs"] = recipe["epochs"]["small" if is_small(task) else "large"]
-            own = {key: value for key, value in own_settings(method, {}).items() if ".train." not in key}
-            own |= {f"{method}.train.{key}": recipe[key] for key in SUITE.methods.get(f"{method}.train", {})}
-            cells[name].append(folds(task, method, settings | own))
+            cells[name].append(folds(task, method, settings | own_settings(method, {})))
     return cells
 
 

@@ -5,10 +5,13 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 import crowdbench
 from support.paths import ROOT
 
 
+@pytest.mark.slow
 def test_a_built_wheel_is_complete_and_runs_elsewhere(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in ("crowdbench", "methods", "results/crowdbench_entries"):

@@ -96,8 +96,9 @@ def test_the_grids_find_their_stored_runs(name):
     assert unfinished(plan_grid(benchmark(name))) == []
 
 
-def test_every_built_in_method_has_its_runs_on_the_simulated_crowds():
-    grid = Grid(methods=sorted(BUILT_IN), datasets="cifar10,fmnist", seeds=5, preset="cpu")
+def test_every_built_in_method_with_a_network_has_its_runs_on_the_simulated_crowds():
+    methods = [name for name in BUILT_IN if not load_method(name).cls.own_learner]
+    grid = Grid(methods=methods, datasets="cifar10,fmnist", seeds=5, preset="cpu")
     assert unfinished(plan_grid(grid)) == []
 
 

@@ -64,6 +64,7 @@ def test_real_crowds_give_the_authors_accuracies(real_data):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("shares", [None, np.array([0.6, 0.3, 0.1])])
+@pytest.mark.slow
 def test_glad_agrees_with_crowd_kit(shares, sparse_crowd):
     crowd, frame = sparse_crowd
     priors = None if shares is None else pd.Series(shares)
@@ -74,6 +75,7 @@ def test_glad_agrees_with_crowd_kit(shares, sparse_crowd):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_mace_agrees_with_crowd_kit(sparse_crowd):
     crowd, frame = sparse_crowd
     oracle = pytest.importorskip("crowdkit.aggregation").MACE(n_restarts=1)

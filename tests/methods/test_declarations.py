@@ -15,7 +15,7 @@ from support.tiny import jitter, random_crowd, start
 BUILT_IN = [
     name for name in method_names() if load_method(name).cls.__module__.startswith("crowdbench_methods")
 ]
-WITHOUT_PAPER = ["major-vote", "soft-vote", "true-labels"]
+WITHOUT_PAPER = ["major-vote", "soft-vote", "true-labels", "ridge-vote", "ridge-soft-vote", "ridge-consensus"]
 LATER = ["trace-reg", "geo-crowd-net-f", "geo-crowd-net-w", "coin-net", "annot-mix", "madl", "crowd-ar"]
 TABLES = [
     "crowd-layer",

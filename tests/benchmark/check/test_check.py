@@ -60,6 +60,7 @@ def only(monkeypatch):
 
 
 @pytest.mark.parametrize("name", method_names())
+@pytest.mark.slow
 def test_every_registered_method_passes(name):
     others = {v.check: v.problem for v in check_method(name) if v.status != "passed"}
     exempt = ("scrambled truth", "truth out of reach") if name == "true-labels" else ()
@@ -77,6 +78,7 @@ MANUAL = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-method.md
 
 
 @pytest.mark.parametrize("name", ["Biased", "Confused", "Restarts", "SecondOpinion", "TwoViews"])
+@pytest.mark.slow
 def test_the_manuals_examples_pass(tmp_path, name):
     (source,) = [block for block in MANUAL if f"class {name}(" in block]
     (tmp_path / "example.py").write_text(source)
@@ -148,6 +150,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("body", "finding", "advice"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_a_fault_fails_its_own_check_alone_and_gets_advice(cli, write, body, finding, advice):
     result = cli("check", write(body))
     assert result.status == 1
@@ -303,6 +306,7 @@ NARROW_FAULTS = [
 @pytest.mark.parametrize(
     ("check", "body", "finding"), NARROW_FAULTS, ids=[f"{row[0]}: {row[2]}" for row in NARROW_FAULTS]
 )
+@pytest.mark.slow
 def test_each_check_can_fail(only, write, check, body, finding):
     verdict = only(check, write(body))
     assert verdict.status == "failed"
@@ -354,6 +358,7 @@ def test_the_problems_are_what_their_names_say(tmp_path):
     assert (honest.test_labels != scrambled.test_labels).mean() > 0.5
 
 
+@pytest.mark.slow
 def test_ccc_is_resumed_before_at_and_past_the_end_of_its_warm_up(only, monkeypatch):
     resumed = []
 
@@ -368,6 +373,7 @@ def test_ccc_is_resumed_before_at_and_past_the_end_of_its_warm_up(only, monkeypa
     assert set(resumed) == {-1, 0, 1}
 
 
+@pytest.mark.slow
 def test_settings_reach_the_method_and_its_prints_stay_out_of_the_results(cli, write, monkeypatch):
     monkeypatch.setattr(suite, "CHECKS", [check for check in suite.CHECKS if check.name == "outputs"])
     method = write(

@@ -68,6 +68,7 @@ def test_digits_have_a_fixed_stratified_split(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_fashion_mnist_counts(real_data, monkeypatch):
     reason = "needs Fashion-MNIST, in the data folder or as Debian's dataset-fashion-mnist"
     monkeypatch.setattr(download, "_download", lambda remote: pytest.skip(reason))
@@ -100,6 +101,7 @@ def test_fashion_mnist_in_torchvisions_layout(tmp_path, monkeypatch, suffix, pac
         FashionMNIST().load(tmp_path, RAW)
 
 
+@pytest.mark.slow
 def test_cifar10_and_its_crowd(real_data):
     data = CIFAR10N().load(real_data, RAW)
     assert (data.train_inputs.shape, data.test_inputs.shape) == ((50_000, 3, 32, 32), (10_000, 3, 32, 32))
@@ -231,6 +233,7 @@ def test_music_refuses_altered_files(real_data, tmp_path, name, spoil):
         Music().load(tmp_path, RAW)
 
 
+@pytest.mark.slow
 def test_labelme_counts(real_data):
     data = LabelMe().load(real_data, DataSettings(image_size=8))
     assert (data.train_inputs.shape, data.test_inputs.shape) == ((1000, 3, 8, 8), (1188, 3, 8, 8))
@@ -264,6 +267,7 @@ def test_labelme_refuses_altered_files(real_data, tmp_path, name, spoil):
         LabelMe().load_crowd(tmp_path)
 
 
+@pytest.mark.slow
 def test_labelme_prepared_features_on_a_stand_in(real_data, tmp_path, caplog):
     root, prepared = real_data / LABELME, tmp_path / LABELME / "prepared"
     prepared.mkdir(parents=True)
@@ -298,6 +302,7 @@ def test_only_labelme_has_prepared_features_and_none_is_held_out(cli, dataset, m
     assert (done.status, message in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_listing_the_data_sets_imports_nothing_heavy():
     code = (
         "import sys; from importlib.metadata import entry_points\n"

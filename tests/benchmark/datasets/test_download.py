@@ -245,6 +245,7 @@ def test_music_survives_a_last_member_that_is_cut_short(server, real_data, tmp_p
     assert len(files_in(tmp_path)) == 3
 
 
+@pytest.mark.slow
 def test_labelme_takes_only_the_members_it_needs(server, real_data, tmp_path, monkeypatch):
     root = real_data / "labelme"
     # The crowd is read without opening an image, so empty ones will do.
@@ -296,6 +297,7 @@ def test_fashion_mnist_downloads_its_four_files(server, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "source", [Appendicitis(), LLMJudge(), weather.Weather()], ids=lambda source: source.name
 )
+@pytest.mark.slow
 def test_a_crowd_on_texts_downloads_every_file_that_it_reads(server, real_data, tmp_path, source):
     server.files = {
         file.url.removeprefix(f"{GITHUB}/"): (real_data / source.name / file.name).read_bytes()

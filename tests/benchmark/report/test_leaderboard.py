@@ -25,6 +25,7 @@ def said(runs=None, **options):
     return " ".join(make_leaderboard(runs, **options).split())
 
 
+@pytest.mark.slow
 def test_the_table_has_the_ranks_means_losses_and_costs_of_its_runs():
     # CoNAL wins four games in five against the baseline, and the one that it loses lies in its mean.
     runs = entry("major-vote", 70) + entry("conal", lambda task, seed: 72 if seed else 67, seconds=30)
@@ -43,6 +44,7 @@ def test_the_table_has_the_ranks_means_losses_and_costs_of_its_runs():
     assert make_leaderboard(runs[::-1]) == make_leaderboard(runs)
 
 
+@pytest.mark.slow
 def test_the_top_hides_lower_ranks_and_changes_no_figure():
     scores = {"major-vote": 60, "conal": 65, "union-net": 70, "max-mig": 75, "mine": 80}
     runs = [run for method, score in scores.items() for run in entry(method, score)]
@@ -67,6 +69,7 @@ def test_a_data_sets_two_tasks_are_left_out_together():
     assert margin(lambda task, seed: 80 if task.sparse else 60) < by_data_set / 3
 
 
+@pytest.mark.slow
 def test_another_score_and_fewer_data_sets_rank_afresh():
     runs = entry("major-vote", 70, datasets=TWO)
     runs += entry("conal", lambda task, seed: 80 if task.dataset == "music" else 60, datasets=TWO)
@@ -77,6 +80,7 @@ def test_another_score_and_fewer_data_sets_rank_afresh():
     assert "no difference can be significant" in said(runs, datasets=TWO)
 
 
+@pytest.mark.slow
 def test_the_focus_gets_its_lead_over_each_other_method():
     runs = entry("major-vote", 70) + entry("conal", 75)
     runs += entry("mine", lambda task, seed: 80 if task.dataset in SUITE.datasets[:6] else 72)
@@ -92,6 +96,7 @@ def test_the_focus_gets_its_lead_over_each_other_method():
     assert "*" not in said(runs, datasets=TWO, focus="mine") and "*" in said(runs, focus="mine")
 
 
+@pytest.mark.slow
 def test_a_view_ranks_on_one_kind_of_crowd_in_any_suite():
     suite = load_suite("real-2")
     machines = [name for name, member in suite.members.items() if member.annotators != "people"]
@@ -225,6 +230,7 @@ def test_a_cost_is_marked_until_the_baseline_runs_on_the_same_machine(reference,
     assert costs == {"mine": "2", "conal": "3", "major-vote": "1"}
 
 
+@pytest.mark.slow
 def test_copies_of_the_reference_runs_in_your_folder_are_not_your_timings(reference, tmp_path):
     reference += entry("major-vote", 70, datasets=MUSIC, seconds=10)
     save(tmp_path / "copied", reference)
@@ -283,6 +289,7 @@ def test_a_method_with_nobody_to_play_has_no_rank():
         ranking(mine)
 
 
+@pytest.mark.slow
 def test_the_command_takes_results_if_there_is_such_a_folder(shipped, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("leaderboard").out == make_leaderboard()

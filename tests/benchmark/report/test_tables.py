@@ -211,6 +211,7 @@ def test_a_column_of_different_data_files_is_flagged(caplog):
     assert "data files differ" in caplog.text
 
 
+@pytest.mark.slow
 def test_folds_are_averaged_into_ranked_agreement():
     def folds(method, seed, *curves):
         mine = {"dataset": "mine", "case": "real", "seed": seed, "selected": 0}

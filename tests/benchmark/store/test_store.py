@@ -12,6 +12,7 @@ from support.paths import FIXTURES
 
 
 @given(st.integers(2, 2000), st.integers(1, 300))
+@pytest.mark.slow
 def test_predictions_come_back_as_they_went_in(classes, items):
     predicted, truth = np.random.default_rng(items).integers(classes, size=(2, items))
     stored = Predictions.model_validate_json(Predictions.of(predicted, truth, 1).model_dump_json())

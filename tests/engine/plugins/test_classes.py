@@ -178,6 +178,7 @@ def test_a_classifier_takes_a_class_and_another_process_agrees(notebook, tmp_pat
     assert printed.strip() == load_method(cell.Mine).version
 
 
+@pytest.mark.slow
 def test_a_class_with_a_name_or_a_file_is_that_method(importable):
     assert load_method(CrowdLayer) == load_method("crowd-layer")
     (importable / "in_a_file.py").write_text(CELL)

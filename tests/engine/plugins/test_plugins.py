@@ -72,6 +72,7 @@ def test_the_example_aggregator_works_installed_and_from_its_file(cli, plug_in, 
     assert "weighted-vote A vote in which" in " ".join(cli("list").out.split())
 
 
+@pytest.mark.slow
 def test_a_broken_aggregator_is_listed_with_its_error_and_spares_the_others(cli, plug_in, tmp_path):
     plug_in(register(tmp_path, "[crowdbench.aggregators]\nlost = no_such_module:Lost\n"))
     listing = cli("list").out

@@ -93,6 +93,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_the_version_covers_own_code_wherever_it_lies_and_is_the_same_elsewhere(machine, layout):
     files, versions = LAYOUTS[layout], []
     for name in ("here", "there"):
@@ -109,6 +110,7 @@ def test_the_version_covers_own_code_wherever_it_lies_and_is_the_same_elsewhere(
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if "path" not in name or name == "the path"])
+@pytest.mark.slow
 def test_the_sources_unpacked_in_one_folder_are_the_same_method(machine, layout):
     folder = machine("author", LAYOUTS[layout], "path", "site-packages")
     original = load_method(f"{folder}/m/mine.py:Mine")
@@ -134,6 +136,7 @@ def test_libraries_are_no_part_of_it(machine, site):
 
 
 @pytest.mark.parametrize("declared", ["", "    version = 3\n"])
+@pytest.mark.slow
 def test_an_installed_plug_in_is_versioned_alike_whether_editable_or_not(machine, declared):
     code = {"plug/__init__.py": "", "plug/mine.py": method("from . import part") + declared}
     code |= {"plug/part.py": "import shared", "plug/unused.py": ""}
@@ -249,6 +252,7 @@ def test_two_files_that_each_add_a_folder_get_their_own_helpers(machine):
         assert number == load_method(f"{folder}/{number}/m/mine.py:Mine").cls.loss.__globals__["helper"].N
 
 
+@pytest.mark.slow
 def test_a_helper_that_the_caller_holds_is_read_afresh_and_stays_the_callers(machine, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
     files = {"m/mine.py": method("from held import A"), "path/held.py": "A = 1 + 0\nclass Thing: ..."}

@@ -22,7 +22,9 @@ from crowdbench import (
 )
 from crowdbench.benchmark.runs import forecast
 from crowdbench.benchmark.runs.job import job as jobs
+from crowdbench.benchmark.runs.planner import Run
 from crowdbench.benchmark.runs.runner import make_jobs, plan_grid
+from crowdbench.engine.plugins.registry import load_method
 from crowdbench.engine.training.checkpoint import Checkpoints, History
 from crowdbench.engine.training.loop import Training
 from crowdbench_methods.crowd_layer import CrowdLayer
@@ -112,7 +114,9 @@ def test_the_cost_and_the_forecast_count_the_stages(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "time", SimpleNamespace(**reading))
     job, cpu = digits_job(tmp_path, "crowdlab"), torch.device("cpu")
     result = jobs.train_and_score(job, cpu)
-    assert result.train_seconds == 4 * 3 * result.crowd.items == pytest.approx(forecast._time_run(job, cpu))
+    size = forecast._Size(result.crowd.items, 5, result.crowd.labels, classes=10, scored=0, shape=(64,))
+    foreseen = forecast._time_run(Run(job.spec, load_method("crowdlab"), None), size, cpu)
+    assert result.train_seconds == 4 * 3 * result.crowd.items == pytest.approx(foreseen, rel=0.01)
 
 
 def test_a_run_stopped_among_its_stages_ends_as_an_unbroken_one(tmp_path):

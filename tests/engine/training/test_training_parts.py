@@ -79,6 +79,7 @@ def test_methods_start_from_the_same_network():
 
 
 @pytest.mark.parametrize("name", PAPER_METHODS)
+@pytest.mark.slow
 def test_the_seven_step_under_the_paper_preset(name):
     settings = preset_settings("paper", "cifar10")["train"]
     training, _ = start(name, random_crowd(items=6), IMAGES[:6], **settings)

@@ -46,7 +46,7 @@ def test_the_short_list_follows_the_leaderboard():
 
 
 def test_the_recipe_is_the_one_that_ranked_the_methods():
-    shipped = [run for run in reference_results() if run.spec.tag == "real-1/default"]
+    shipped = [run for run in reference_results() if run.spec.tag == "real-2/default"]
     runs = {(run.spec.method, run.crowd.items): run.spec for run in shipped}
     for items in {items for method, items in runs if method == BASELINE}:
         examples = from_arrays(np.zeros((items, 1)), np.arange(items) % 2, -1)

@@ -355,6 +355,7 @@ def test_an_annotated_image_is_no_test_item_under_another_spelling(tmp_path):
     assert not source.has_test_set and np.array_equal(load(source).train_labels, TRUTH[:30])
 
 
+@pytest.mark.slow
 def test_music_as_a_users_files_is_the_built_in_music(real_data):
     from crowdbench.benchmark.datasets.music import Music
 
@@ -386,6 +387,7 @@ def files(tmp_path, monkeypatch):
     return ["--annotations", "labels.csv", "--inputs", "features.csv"]
 
 
+@pytest.mark.slow
 def test_labels_may_stand_in_several_files_or_a_folder(cli, files):
     Path("crowd").mkdir()
     for who, rows in votes().groupby("annotator"):

@@ -36,6 +36,7 @@ def wide(**columns):
     return table(**columns).join(pd.DataFrame(CLASSES[ANSWERS], columns=["ann", "bo", "cy"]))
 
 
+@pytest.mark.slow
 def test_texts_are_the_same_data_wherever_they_stand(tmp_path):
     (lines := tmp_path / "texts.txt").write_text("\r\n".join(TEXTS) + "\r\n")
     (ids := tmp_path / "ids.txt").write_text("\n".join(IDS))

@@ -185,6 +185,7 @@ QUESTIONS = {
 
 
 @pytest.mark.parametrize("form", QUESTIONS)
+@pytest.mark.slow
 def test_the_first_answer_to_a_question_gives_the_standard_crowd(form, write):
     crowd = answered(write(QUESTIONS[form]))
     assert (triples(crowd), crowd.gold) == (STANDARD, None)
@@ -261,6 +262,7 @@ def test_a_majority_under_any_name_shows_in_the_values():
     assert sizes == [5, 5, 6]
 
 
+@pytest.mark.slow
 def test_a_survey_under_plain_names_shows_in_the_values():
     frame = pd.DataFrame(noisy(8, 30).T).add_prefix("s").rename_axis("id")
     assert [len(answered(frame, choice).item_ids) for choice in (0, 1)] == [8, 30]
