@@ -24,7 +24,7 @@ def variant_of(spec: RunSpec) -> dict[str, Any]:
 
 def suite_defaults(suite: Suite, spec: RunSpec) -> dict[str, Any]:
     """The method's own settings on every task of the suite, as far as the suite and the run's record tell them."""
-    frozen = dotted({spec.method: suite.methods.get(spec.method, {})})
+    frozen = dotted({scope: suite.methods.get(scope, {}) for scope in (spec.method, f"{spec.method}.train")})
     return frozen | ({f"{spec.method}.train.epochs": 1} if spec.display.own_learner else {})
 
 
