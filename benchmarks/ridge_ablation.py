@@ -1,6 +1,6 @@
 """RidgeConsensus without each of its parts, on the suite real-2: `python benchmarks/ridge_ablation.py`.
 
-It trains the runs that results/ lacks, and prints mean test accuracy and log loss at seeds 0 and 1. The data sets whose
+It keeps its runs in results/trials/, and prints mean test accuracy and log loss at seeds 0 and 1. The data sets whose
 test accuracy shaped the method stand apart from the five that were scored only after its design was fixed.
 """
 
@@ -29,7 +29,7 @@ def main() -> None:
     print("| :-- |" + " --: |" * 4)
     for name, (method, settings) in VARIANTS.items():
         grid = Grid(methods=method, settings=settings, seeds=SEEDS)
-        runs = run_suite(grid, Execution(out=Path("results")), suite="real-2")
+        runs = run_suite(grid, Execution(out=Path("results/trials")), suite="real-2")
         parts = [[run for run in runs if (run.spec.dataset in HELD_BACK) == held] for held in (False, True)]
         accuracy = [f"{100 * fmean(run.curve['accuracy'][-1] for run in part):.2f}" for part in parts]
         loss = [f"{fmean(run.curve['log_loss'][-1] for run in part):.3f}" for part in parts]

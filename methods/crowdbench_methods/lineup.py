@@ -10,9 +10,8 @@ DEFAULT = "ridge-consensus"
 """What `fit` trains unless told otherwise."""
 FOCUS = "ccc"
 """Whose margin a table shows unless told otherwise."""
-SHORT_LIST = ("ccc", "coin-net", "geo-crowd-net-f")
-"""What `fit --method auto` tries besides the baseline: the first three of the leaderboard's default track, in
-its order, passing over any method that cites the same paper as a better one."""
+SHORT_LIST = ("agg-net", "geo-crowd-net-f")
+"""What `fit --method auto` tries besides the default and the baseline: the leaderboard's next two methods."""
 CITATIONS = {
     "agg-net": citations.AGG_NET,
     "annot-mix": citations.ANNOT_MIX,

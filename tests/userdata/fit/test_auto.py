@@ -12,7 +12,7 @@ from crowdbench import CrowdClassifier, make_leaderboard
 from crowdbench.benchmark.store.results import reference_results
 from crowdbench.core.util.errors import InputError
 from crowdbench.engine.config.method_names import find_methods
-from crowdbench.engine.plugins.lineup import BASELINE, METHOD_CITATIONS, SHORT_LIST
+from crowdbench.engine.plugins.lineup import BASELINE, SHORT_LIST
 from crowdbench.engine.training.loop import Diverged, Training
 from crowdbench.userdata.fit import auto, recipe
 from crowdbench.userdata.fit.arrays import from_arrays
@@ -39,10 +39,8 @@ def chosen():
 
 
 def test_the_short_list_follows_the_leaderboard():
-    papers = {}
-    for row in csv.DictReader(io.StringIO(make_leaderboard(track="default", format="csv"))):
-        papers.setdefault(METHOD_CITATIONS.get(row["method"], row["method"]), row["method"])
-    assert tuple(papers.values())[:3] == SHORT_LIST
+    ranked = [row["method"] for row in csv.DictReader(io.StringIO(make_leaderboard(format="csv")))]
+    assert ranked[:3] == [DEFAULT_METHOD, *SHORT_LIST]
 
 
 def test_the_recipe_is_the_one_that_ranked_the_methods():
