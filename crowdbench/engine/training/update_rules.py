@@ -24,7 +24,7 @@ def _rectification(steps: Tensor, beta: float) -> Tensor:
 class Adam(torch.optim.Adam):
     """torch's functional Adam, without the checks of its class, which take as long as a small network's update."""
 
-    OPTIONS = ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused", "decoupled_weight_decay")
+    OPTIONS = ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused")
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -40,7 +40,11 @@ class Adam(torch.optim.Adam):
                 [state[name] for parameter in parameters if name in (state := self.state[parameter])]
                 for name in ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
             )
-            options = {name: group[name] for name in self.OPTIONS if name in group}
+            options = {name: group[name] for name in self.OPTIONS}
+            if group.get(
+                "decoupled_weight_decay"
+            ):  # torch 2.6 lacks it, but a checkpoint may have it as false.
+                options["decoupled_weight_decay"] = True
             options["beta1"], options["beta2"] = group["betas"]
             adam(parameters, gradients, means, squares, largest, steps, **options)
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from crowdbench.core.util.errors import InputError
 from crowdbench.core.util.wording import counted, listed
@@ -165,5 +166,6 @@ def numbered_rows(table: TextTable, options: ReadOptions, minus_ones: bool) -> T
             f"{table.where(blank[0])}: {'took' if kept else 'skipped'} {counted(len(blank), 'blank line')}"
             f"{' for items without labels' if kept else ''}, which decides the numbers of the later items."
         )
-        table = replace(table, cells=table.cells.reindex(lines.union(blank * kept), fill_value=""))
+        lines = lines.union(pd.Index(blank * kept, dtype=lines.dtype))
+        table = replace(table, cells=table.cells.reindex(lines, fill_value=""))
     return table.without_empty_rows() if minus_ones else table
