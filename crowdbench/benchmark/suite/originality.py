@@ -80,7 +80,9 @@ def _answers(run: Result) -> Ints:
 
 
 def _clock(run: Result) -> object:
-    return run.train_seconds, run.evaluate_seconds, tuple(run.curve.get("loss", ()))
+    """Times alone would match by chance. A run that logs no loss is told apart by its seed and test log loss."""
+    losses = run.curve.get("loss") or [run.spec.seed, *run.curve.get("log_loss", ())]
+    return run.train_seconds, run.evaluate_seconds, tuple(losses)
 
 
 def _slot(run: Result) -> object:
