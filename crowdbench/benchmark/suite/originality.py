@@ -80,8 +80,9 @@ def _answers(run: Result) -> Ints:
 
 
 def _clock(run: Result) -> object:
-    """Times alone would match by chance. A run that logs no loss is told apart by its seed and test log loss."""
-    losses = run.curve.get("loss") or [run.spec.seed, *run.curve.get("log_loss", ())]
+    """Times alone would match by chance. A run whose loss is always 0 is told apart by its seed and test log loss."""
+    if not any(losses := run.curve.get("loss", [])):
+        losses = [run.spec.seed, *run.curve.get("log_loss", [])]
     return run.train_seconds, run.evaluate_seconds, tuple(losses)
 
 
