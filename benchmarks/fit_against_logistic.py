@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import KFold
 
 from crowdbench import CrowdClassifier, DataSettings
+from crowdbench.benchmark.report.compare.stats import holm
 from crowdbench.core.crowds.thinning import thin
 from crowdbench.core.settings.suites import load_suite
 from crowdbench.core.util.files import data_folder
@@ -45,9 +46,9 @@ def compare(name: str) -> list[dict[str, object]]:
 
 def main() -> None:
     warnings.filterwarnings("ignore", module="sklearn")
-    table = pd.DataFrame([row for name in SUITE.datasets for row in compare(name)]).sort_values("p")
-    table["p_holm"] = (table["p"] * np.arange(len(table), 0, -1)).cummax().clip(upper=1)
-    print(table.sort_index().to_string(index=False, float_format="{:.3f}".format))
+    table = pd.DataFrame([row for name in SUITE.datasets for row in compare(name)])
+    table["p_holm"] = holm(table["p"].to_numpy())
+    print(table.to_string(index=False, float_format="{:.3f}".format))
     print(f"\nMean test accuracy: fit {table['fit'].mean():.2f}, logistic {table['logistic'].mean():.2f}.")
     significant = table[table["p_holm"] < 0.05]
     for word, part in (
