@@ -136,6 +136,8 @@ class Result(Record):
     """For a simulated crowd of few classes, if the method estimates them."""
     train_seconds: float = 0.0
     evaluate_seconds: float = 0.0
+    baseline_seconds: float | None = None
+    """In an entry: the baseline's training time on the same crowd and machine, if it was trained there."""
     environment: Environment | None = None
     ended: float | None = None
     """In seconds since 1970. It tells which of two versions of a method is newer."""

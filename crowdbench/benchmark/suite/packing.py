@@ -8,8 +8,8 @@ from pathlib import Path
 from crowdbench.benchmark.runs.finished import finished_results
 from crowdbench.benchmark.runs.launch.execution import Execution
 from crowdbench.benchmark.store.entries import MOST_BYTES, SUFFIX, About, Entry, entry_bytes, read_entry
-from crowdbench.benchmark.store.records import DamagedFile
-from crowdbench.benchmark.store.results import load_copies
+from crowdbench.benchmark.store.records import DamagedFile, Result
+from crowdbench.benchmark.store.results import load_copies, loose_results
 from crowdbench.benchmark.suite.running import SuitePlan
 from crowdbench.core.records import RESULT
 from crowdbench.core.settings.suites import STANDARD, SUITES, TRACKS, load_suite
@@ -17,6 +17,7 @@ from crowdbench.core.util.errors import InputError, match_name
 from crowdbench.core.util.outputs import Output
 from crowdbench.core.util.wording import counted
 from crowdbench.engine.config.grid import Grid
+from crowdbench.engine.plugins.lineup import BASELINE
 from crowdbench.engine.plugins.registry import Method, load_method, method_sources
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,23 @@ def portable_source(method: Method) -> tuple[str, dict[str, bytes]]:
     if method.reference == method.name:
         return method.reference, source
     return f"{next(iter(source))}:{method.reference.rpartition(':')[2]}", source
+
+
+def _conditions(run: Result) -> object:
+    """Equal for runs whose training times compare."""
+    machine = run.environment and (run.environment.hardware, run.environment.threads)
+    return run.spec.tag, run.spec.column_id, run.spec.seed, machine
+
+
+def _with_baseline_times(results: list[Result], folder: Path) -> list[Result]:
+    """Give the runs that were trained into this folder the baseline's times there, so that their cost travels."""
+    here = [run for run, _ in loose_results(folder) if run.status == "finished" and run.environment]
+    times = {_conditions(run): run.train_seconds for run in here if run.spec.method == BASELINE}
+    timed = {run.id: times.get(_conditions(run)) for run in here if run.spec.method != BASELINE}
+    return [
+        run.model_copy(update={"baseline_seconds": timed[run.id]}) if run.id in timed else run
+        for run in results
+    ]
 
 
 def _gather(suite: str, track: str, method: Method, execution: Execution) -> tuple[Entry, int]:
@@ -45,6 +63,7 @@ def _gather(suite: str, track: str, method: Method, execution: Execution) -> tup
         tuning={job.task.name: tuning for job, tuning in plan.tunings.items()},
     )
     results = [finished[run.spec.id] for run in runs if run.spec.id in finished]
+    results = _with_baseline_times(results, execution.out)
     return Entry(about, results, source), len(plan.jobs) * load_suite(suite).seeds
 
 

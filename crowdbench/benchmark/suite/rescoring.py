@@ -102,7 +102,7 @@ def _impossible(result: Result) -> Iterator[str]:
     least = (1 - curves["accuracy"]) * math.log(2) - ROUNDING
     if not ((curves["log_loss"] >= least) & (curves["log_loss"] <= HIGHEST_LOG_LOSS + ROUNDING)).all():
         yield "no model of its accuracy can have its log_loss"
-    if min(result.train_seconds, result.evaluate_seconds) < 0:
+    if min(result.train_seconds, result.evaluate_seconds, result.baseline_seconds or 0) < 0:
         yield "it took a negative time"
 
 

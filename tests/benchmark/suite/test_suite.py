@@ -1,5 +1,6 @@
 """Running, packing and verifying, on a suite cut down to one small data set."""
 
+import io
 import json
 import re
 import shutil
@@ -8,13 +9,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import gmean
 
 import crowdbench
 from crowdbench import Execution, Grid, load_results, make_leaderboard, pack_entry, verify_entries
 from crowdbench.benchmark.runs.job.metrics import macro_f1
 from crowdbench.benchmark.store.entries import read_entry
 from crowdbench.benchmark.store.records import Predictions
+from crowdbench.benchmark.store.results import loose_results
 from crowdbench.benchmark.store.suite_rules import breach, variant_of
 from crowdbench.benchmark.suite import rescoring
 from crowdbench.benchmark.suite.packing import portable_source
@@ -121,13 +125,22 @@ def test_what_an_entry_holds_is_not_trained_or_tuned_again(world, tmp_path):
     )
 
 
-def test_the_command_that_a_rough_cost_advises_gives_a_true_one(world, tmp_path, cli):
+def test_the_command_that_a_rough_cost_advises_gives_a_true_one_which_the_entry_keeps(world, tmp_path, cli):
     where = "--out", tmp_path, "--jobs", "1"
     assert cli("run", "--suite", "real-1", "--track", "default", "--methods", "conal", *where).status == 0
     rough = " ".join(make_leaderboard(tmp_path, suite="real-1").split())
     assert "≠" in rough
     assert cli(*re.search(r"`(run .*?)`", rough)[1].split(), *where).status == 0
     assert "≠" not in make_leaderboard(tmp_path, suite="real-1")
+
+    entry = pack_entry("conal", tmp_path, tmp_path / "conal.entry.zip")
+    assert "≠" not in make_leaderboard(entry, suite="real-1")
+    times = [(run.spec.method, run.spec.column_id, run.train_seconds) for run, _ in loose_results(tmp_path)]
+    sums = pd.DataFrame(times).groupby([0, 1])[2].sum()
+    board = pd.read_csv(
+        io.StringIO(make_leaderboard(entry, suite="real-1", format="csv")), index_col="method"
+    )
+    assert board["cost"]["conal"] == pytest.approx(gmean(sums["conal"] / sums["major-vote"]), rel=1e-3)
 
 
 def test_scrambling_the_truth_changes_no_tuned_choice(world, tmp_path, monkeypatch):

@@ -37,6 +37,7 @@ _COLUMNS: dict[str, tuple[type, Callable[[Result], Any]]] = {
     "failed": (bool, lambda run: run.status == "failed"),
     "error": (object, lambda run: run.error or ""),
     "seconds": (float, lambda run: run.train_seconds),
+    "packed_baseline": (float, lambda run: run.baseline_seconds),
     "ended": (float, lambda run: run.ended or 0),
     "mean_absolute_error": (float, lambda run: run.recovery and 100 * run.recovery.mean_absolute_error),
     "rank_correlation": (float, lambda run: run.recovery and run.recovery.rank_correlation),
@@ -91,6 +92,14 @@ def time_ratios(runs: pd.DataFrame, baseline: pd.DataFrame, same_machine: bool =
     on = ["column", "crowd", "machine", "reference"] if same_machine else ["column", "crowd"]
     ours, theirs = (own[own["finished"] & (own["seconds"] > 0)] for own in (runs, baseline))
     pairs = ours.merge(theirs[[*on, "seconds"]], on=on, suffixes=("", "_baseline"))
-    pairs = pairs[pairs["machine"] != ""] if same_machine else pairs
+    if not same_machine:
+        return _ratio_of_sums(pairs)
+    # An entry brings the baseline's times along from its own machine.
+    packed = ours[ours["packed_baseline"] > 0].rename(columns={"packed_baseline": "seconds_baseline"})
+    paired = pairs[(pairs["machine"] != "") & ~pairs["run"].isin(packed["run"])]
+    return _ratio_of_sums(pd.concat([packed, paired]))
+
+
+def _ratio_of_sums(pairs: pd.DataFrame) -> "pd.Series[float]":
     sums = pairs.groupby(["row", "column"], sort=False)[["seconds", "seconds_baseline"]].sum()
     return sums["seconds"] / sums["seconds_baseline"]
