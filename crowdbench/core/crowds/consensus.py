@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from crowdbench.core.crowds.aggregator import Aggregator, Evidence, pin
 from crowdbench.core.crowds.annotations import Annotations, Floats, Ints, checked_gold, checked_prior
@@ -155,8 +155,10 @@ def _trust(scores: Floats, log_prior: Floats, hint: Floats) -> float:
     """
     from scipy.optimize import minimize_scalar
 
+    before, after = softmax(log_prior, axis=1), softmax(log_prior + scores, axis=1)
+
     def surprise(weight: float) -> float:
-        expected = log_prior + weight * hint
-        return float((logsumexp(expected, axis=1) - logsumexp(expected + scores, axis=1)).sum())
+        ratios = np.exp(weight * hint)
+        return float(np.log((before * ratios).sum(axis=1) / (after * ratios).sum(axis=1)).sum())
 
     return float(minimize_scalar(surprise, bounds=(0, 1), method="bounded", options={"xatol": 1e-2}).x)
