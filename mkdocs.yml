@@ -15,28 +15,26 @@ nav:
       - docs/suite.md
       - docs/adding-a-method.md
       - docs/running.md
-      - docs/sweeps-and-tuning.md
+      - docs/clusters.md
       - docs/reports.md
-      - docs/looking-inside.md
   - Your own labels:
       - docs/walkthrough.md
       - docs/label-files.md
       - docs/review.md
-      - docs/consensus.md
       - docs/own-data.md
-      - docs/texts-and-categories.md
       - docs/fitting.md
   - Background:
       - docs/results.md
       - docs/protocol.md
       - docs/methods.md
+      - docs/consensus.md
       - docs/datasets.md
       - docs/crowds.md
-      - docs/versions.md
       - docs/performance.md
   - Reference:
       - docs/reference.md
       - docs/python.md
+      - docs/formats.md
       - docs/tables.md
   - Project:
       - CHANGELOG.md

@@ -103,7 +103,7 @@ class ExecutionOptions:
         int | None, _how("Threads per run; by default cores / jobs, or 1 for MLPs.", metavar="N")
     ] = None
     dry_run: Annotated[
-        bool, _how("List the runs and estimate their time from a few real steps.", "--dry-run")
+        bool, _how("List the runs and estimate their time from a few trial steps.", "--dry-run")
     ] = False
     force: Annotated[
         bool, _how("Train finished runs again, and replace an edited output file.", "--force")

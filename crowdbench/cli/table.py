@@ -24,7 +24,7 @@ class ReportOptions:
     )
     focus: Annotated[
         str | None,
-        typer.Option(help="The method to compare with all others; ccc by default.", show_default=FOCUS),
+        typer.Option(help="The method to compare with all others.", show_default=FOCUS),
     ] = None
     published: Annotated[
         bool, typer.Option("--published", help="Put the CCC paper's numbers beside ours.")

@@ -66,7 +66,8 @@ def test_the_pages_commands_and_code_run(cli, tmp_path, monkeypatch):
     products = {"id": IDS, "title": [f"lamp{item}" for item in range(60)], "zip": 7 + TRUTH, "shop": SHOP}
     pd.DataFrame(products).to_csv("products.csv", index=False)
     (tmp_path / "new.txt").write_text("\n".join(NEW))
-    page, printed = (ROOT / "docs" / "texts-and-categories.md").read_text(encoding="utf-8"), {}
+    page = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+    page, printed = page.partition("## Texts and categories")[2], {}
     for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
         _, command, *rest = line.split()
         done = cli(command, *rest, *(["--jobs", 1, "--threads", 1] if command == "run" else []))

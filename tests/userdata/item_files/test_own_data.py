@@ -461,6 +461,7 @@ def test_the_pages_commands_run(cli, files):
         for title, table in {"Votes": votes(), "Features": features(), "Gold": truth()}.items():
             table.to_excel(book, sheet_name=title, index=False)
     page = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+    page = re.sub("(?s)## Texts and categories.*?\n## ", "", page)  # Its commands are tested with the texts.
     printed = {}
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         _, command, *rest = shlex.split(line)
