@@ -11,7 +11,10 @@ DEFAULT = "ridge-consensus"
 FOCUS = "ccc"
 """Whose margin a table shows unless told otherwise."""
 SHORT_LIST = ("agg-net", "geo-crowd-net-f")
-"""What `fit --method auto` tries besides the default and the baseline: the leaderboard's next two methods."""
+"""What `fit --method auto` tries besides the default and the baseline.
+
+They are the leaderboard's next two methods among those that cost under twice as much as the baseline.
+"""
 CITATIONS = {
     "agg-net": citations.AGG_NET,
     "annot-mix": citations.ANNOT_MIX,

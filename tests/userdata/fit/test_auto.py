@@ -39,8 +39,9 @@ def chosen():
 
 
 def test_the_short_list_follows_the_leaderboard():
-    ranked = [row["method"] for row in csv.DictReader(io.StringIO(make_leaderboard(format="csv")))]
-    assert ranked[:3] == [DEFAULT_METHOD, *SHORT_LIST]
+    board = [row for row in csv.DictReader(io.StringIO(make_leaderboard(format="csv"))) if row["rank"]]
+    assert board[0]["method"] == DEFAULT_METHOD
+    assert [row["method"] for row in board[1:] if float(row["cost"]) < 2][:2] == [*SHORT_LIST]
 
 
 def test_the_recipe_is_the_one_that_ranked_the_methods():
