@@ -8,6 +8,6 @@ import lazy_loader
 
 from crowdbench.core import old_paths as _old_paths
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 _old_paths.install()

@@ -13,6 +13,7 @@ from crowdbench.benchmark.runs.runner import plan_grid
 from crowdbench.benchmark.runs.sweep import plan_sweep
 from crowdbench.benchmark.store.results import load_result, load_sweeps, reference_entries
 from crowdbench.engine.plugins.registry import load_method
+from crowdbench_methods import lineup
 from support.paths import ROOT
 
 pytestmark = pytest.mark.slow
@@ -52,8 +53,22 @@ def test_all_entries_verify():
     assert [finding for finding in verify_entries(ENTRIES) if finding.problems] == []
 
 
-def test_every_built_in_method_ships_an_entry_in_a_default_track():
-    assert {entry.about.method for entry in reference_entries() if entry.about.track == "default"} == BUILT_IN
+def shipped(suite, track):
+    entries = reference_entries(lambda about: (about.suite, about.track) == (suite, track))
+    return {entry.about.method for entry in entries}
+
+
+@pytest.mark.parametrize("suite", ["real-1", "real-2"])
+def test_every_built_in_method_ships_an_entry_in_the_default_track(suite):
+    assert shipped(suite, "default") == BUILT_IN
+
+
+def test_the_tuned_track_has_the_papers_methods_and_the_default_of_fit():
+    assert shipped("real-2", "tuned") >= {*lineup.PAPER, lineup.DEFAULT}
+
+
+def test_every_shipped_cost_on_the_standard_suite_was_timed_beside_the_baseline():
+    assert "≠" not in make_leaderboard() + make_leaderboard(track="tuned")
 
 
 @pytest.mark.parametrize(("track", "beaten"), [("default", 9), ("tuned", 4)])
@@ -71,10 +86,10 @@ def test_a_run_of_the_suite_reproduces(real_data, tmp_path):
         Grid(methods="major-vote", datasets="income", seeds=1),
         Execution(out=tmp_path, data_dir=real_data),
     )
-    shipped = run_suite(grid, execution, suite="real-1", track="default")
+    stored_runs = run_suite(grid, execution, suite="real-1", track="default")
     assert not list(tmp_path.iterdir())
     again = run_suite(grid, execution.model_copy(update={"force": True}), suite="real-1", track="default")
-    for ours, theirs in zip(again, shipped, strict=True):
+    for ours, theirs in zip(again, stored_runs, strict=True):
         assert ours.crowd == theirs.crowd
         assert (ours.predictions.classes() == theirs.predictions.classes()).mean() >= 0.9
 
@@ -90,16 +105,14 @@ def unfinished(runs):
 
 
 @pytest.mark.parametrize(
-    "name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings", "controls"]
+    "name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings", "controls", "item"]
 )
 def test_the_grids_find_their_stored_runs(name):
-    """The kernel ridges have stored runs in real-2 alone."""
-    assert unfinished([run for run in plan_grid(benchmark(name)) if not run.method.cls.own_learner]) == []
+    assert unfinished(plan_grid(benchmark(name))) == []
 
 
-def test_every_built_in_method_with_a_network_has_its_runs_on_the_simulated_crowds():
-    methods = [name for name in BUILT_IN if not load_method(name).cls.own_learner]
-    grid = Grid(methods=methods, datasets="cifar10,fmnist", seeds=5, preset="cpu")
+def test_every_built_in_method_has_its_runs_on_the_simulated_crowds():
+    grid = Grid(methods=list(BUILT_IN), datasets="cifar10,fmnist", seeds=5, preset="cpu")
     assert unfinished(plan_grid(grid)) == []
 
 
