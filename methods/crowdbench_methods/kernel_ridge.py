@@ -177,7 +177,8 @@ class RidgeMethod(CrowdMethod):
 
     def start_epoch(self, epoch: int) -> None:
         if epoch == 0:
-            self.weights, self.offsets = (part.to(self.task.device) for part in self.fit())
+            # Contiguous, as in a loaded model. On some processors another layout rounds differently.
+            self.weights, self.offsets = (part.to(self.task.device).contiguous() for part in self.fit())
 
     def update(self, batch: Batch) -> None:
         return None

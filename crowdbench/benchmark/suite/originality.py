@@ -51,8 +51,12 @@ class References:
         self._answers: dict[object, Ints] = {}
 
     @cached_property
-    def clocks(self) -> dict[object, Result]:
-        return {_clock(run): run for run in self.runs}
+    def clocks(self) -> dict[object, list[Result]]:
+        """Several runs can share one, since the ceiling trains alike on a data set's two tasks."""
+        found = defaultdict[object, list[Result]](list)
+        for run in self.runs:
+            found[_clock(run)].append(run)
+        return found
 
     def nearest(self, run: Result) -> Likeness | None:
         """Where runs are equally near, one of the same method comes first."""
@@ -120,9 +124,10 @@ def taken_names(entry: Entry, runs: Sequence[Result], references: References) ->
 def copied_records(runs: Sequence[Result], references: References) -> Iterator[str]:
     """A twin has the same losses, but not the same times to the millisecond, except by chance in a few runs."""
     sources = [
-        source.spec.method
+        alike[0].spec.method
         for run in runs
-        if (source := references.clocks.get(_clock(run))) and (source.id, source.curve) != (run.id, run.curve)
+        if (alike := references.clocks.get(_clock(run)))
+        and all((source.id, source.curve) != (run.id, run.curve) for source in alike)
     ]
     if len(sources) > MOST_COINCIDENCES:
         yield f"{counted(len(sources), 'run')} are edited copies of the records of {listed(Counter(sources))}."
