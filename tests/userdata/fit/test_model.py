@@ -110,9 +110,11 @@ def test_a_new_process_predicts_the_same(fitted, saved, tmp_path):
     assert (expected["label"] == WORDS[TRUTH[::-1]]).mean() > 0.6
 
 
-def test_a_model_of_format_1_still_loads():
-    expected = pd.read_csv(FIXTURES / "model-v1-predictions.csv")
-    model = CrowdClassifier.load(FIXTURES / "model-v1.safetensors", device="cpu")
+@pytest.mark.parametrize("name", ["model-v1", "model-v3-ridge"])
+def test_a_released_model_predicts_the_same(name):
+    """The inputs have a gap and outliers, whose treatment is in the code and not in the model."""
+    expected = pd.read_csv(FIXTURES / f"{name}-predictions.csv")
+    model = CrowdClassifier.load(FIXTURES / f"{name}.safetensors", device="cpu")
     found = model.predict_table(FIXTURES / "model-v1-inputs.csv", probabilities=True)
     pd.testing.assert_frame_equal(found, expected, atol=1e-4, check_dtype=False)
 
