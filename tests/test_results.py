@@ -104,14 +104,11 @@ def unfinished(runs):
     return [run.spec.name for run in runs if run.spec.id not in finished]
 
 
-@pytest.mark.parametrize("name", ["synthetic", "real", "real-tuned", "ceilings", "controls", "item"])
+@pytest.mark.parametrize(
+    "name", ["synthetic", "real", "real-all-methods", "real-tuned", "ceilings", "controls", "item"]
+)
 def test_the_grids_find_their_stored_runs(name):
     assert unfinished(plan_grid(benchmark(name))) == []
-
-
-def test_every_method_with_a_network_has_its_runs_on_the_small_real_crowds():
-    runs = plan_grid(benchmark("real-all-methods"))
-    assert unfinished([run for run in runs if not run.method.cls.own_learner]) == []
 
 
 def test_every_built_in_method_has_its_runs_on_the_simulated_crowds():
